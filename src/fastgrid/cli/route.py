@@ -1,0 +1,93 @@
+"""`fastgrid route`: the route across a map that removes the fewest obstacles."""
+
+import argparse
+import json
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import fastgrid
+from fastgrid.cli._options import check_outputs, whole_number
+from fastgrid.cli._progress import Progress
+from fastgrid.formats import masks
+from fastgrid.formats.errors import naming
+from fastgrid.formats.grid import WHOLE, Array
+
+
+def main(argv: list[str]) -> None:
+    parser = _parser()
+    args = parser.parse_args(argv)
+    if [args.start, args.goal].count(None) != (0 if args.budget is None else 2):
+        parser.error("give either --from and --to, or --budget")
+    if args.plot:
+        inputs = masks.files_behind(args.file) + masks.files_behind(args.walls)
+        check_outputs(inputs, None, args.plot)
+
+    with Progress("reading") as progress, naming(args.file):
+        grid = masks.read_obstacles(args.file)
+        obstacles = grid.cells[WHOLE]
+        walls = masks.read_obstacles(args.walls, grid).cells[WHOLE] if args.walls else None
+        start, goal = args.start, args.goal
+        if args.budget is not None:
+            progress.stage = "finding the farthest pair"
+            start, goal, _ = fastgrid.farthest_pair(obstacles, args.budget, walls=walls)
+        progress.stage = "routing"
+        route = fastgrid.removal_route(obstacles, start, goal, walls=walls)
+        if route is None:
+            raise ValueError(f"walls block every route from {_text(start)} to {_text(goal)}")
+        if args.plot:
+            from fastgrid.formats.plots import plot_route
+
+            progress.stage = "drawing"
+            plot_route(args.plot, obstacles, walls, route.cells, route.removed)
+    _report(route.cells, route.removed, as_json=args.json)
+
+
+def _report(cells: Array, removed: Array, *, as_json: bool) -> None:
+    distance = math.dist(cells[0], cells[-1])
+    if as_json:
+        route = {"cells": cells.tolist(), "removed": removed.tolist(), "distance": distance}
+        print(json.dumps(route))
+        return
+    print(f"from      {_text(cells[0])}")
+    print(f"to        {_text(cells[-1])}")
+    print(f"distance  {distance:.3f}")
+    print(f"steps     {len(cells) - 1}")
+    print(f"removals  {len(removed)}")
+    if len(removed):
+        print("remove   ", *map(_text, removed.tolist()))
+
+
+def _text(cell: Sequence[int]) -> str:
+    return f"{cell[0]},{cell[1]}"
+
+
+def _cell(text: str) -> tuple[int, int]:
+    try:
+        row, col = map(int, text.split(","))
+    except ValueError:
+        raise argparse.ArgumentTypeError(f"expected ROW,COL, such as 0,12, not {text!r}") from None
+    return row, col
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fastgrid route",
+        description="Find the route with the fewest obstacles to remove, then the fewest steps. "
+        "An obstacle is a dark pixel or a non-zero number.",
+        epilog="example: fastgrid route maze.png --from 0,0 --to 99,99 --plot route.png",
+    )
+    add = parser.add_argument
+    add("file", type=Path, metavar="FILE", help=" ".join(masks.SUFFIXES))
+    add("--from", dest="start", type=_cell, metavar="ROW,COL", help="counted from 0,0, top left")
+    add("--to", dest="goal", type=_cell, metavar="ROW,COL")
+    add(
+        "--budget",
+        type=whole_number,
+        metavar="T",
+        help="instead, join the farthest two cells that at most T removals can join",
+    )
+    add("--walls", type=Path, metavar="FILE", help="a map of the cells that can never be entered")
+    add("--plot", type=Path, metavar="PNG", help="draw the map with the route")
+    add("--json", action="store_true", help="print cells, removed and distance as JSON")
+    return parser

@@ -1,0 +1,130 @@
+"""The pictures that --plot draws, through matplotlib."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.colors import ListedColormap
+from matplotlib.figure import Figure
+from matplotlib.patches import Ellipse, Patch
+from matplotlib.patheffects import withStroke
+from matplotlib.ticker import MaxNLocator
+
+from fastgrid.formats.grid import Array, Blocks
+from fastgrid.formats.output import replacing
+
+_DPI = 110
+_INCHES = 6.5  # the longer side of a panel
+_MAX_ASPECT = 8  # a thinner strip is stretched, or it would vanish
+_MAX_SIDE = 1500  # in cells; a larger grid is thinned, as the picture could not show more
+_MAX_NUMBERED_SITES = 30
+_FREE, _OBSTACLE, _WALL = "white", "#a3abb5", "#22262b"
+_ROUTE, _REMOVED = "#0b62c4", "#e0281b"
+
+
+def plot_sites(
+    path: Path,
+    shape: tuple[int, ...],
+    field: Blocks,
+    sites: Sequence[tuple[int, int, float]],
+    radius: float,
+    cell_size: tuple[float, float],
+) -> None:
+    """Draw the field of sums and each site's disk."""
+    step = _step(shape)
+    thinned = np.empty((-(-shape[0] // step), -(-shape[1] // step)))
+    for (rows, cols), block in field:
+        sample = block[-rows.start % step :: step, -cols.start % step :: step]
+        top, left = -(-rows.start // step), -(-cols.start // step)
+        thinned[top : top + sample.shape[0], left : left + sample.shape[1]] = sample
+
+    figure, axes = _grid_axes(shape, cell_size[0] / cell_size[1])
+    colours = colormaps["viridis"].with_extremes(bad="#e4e4e4")
+    image = axes.imshow(thinned, cmap=colours, aspect="auto", extent=_extent(thinned, step))
+    figure.colorbar(image, label="sum over the disk", cax=axes.inset_axes((1.03, 0, 0.035, 1)))
+    outline = [withStroke(linewidth=3, foreground="black")]
+    height, width = (2 * radius / side for side in cell_size)
+    for rank, (row, col, _) in enumerate(sites, 1):
+        disk = Ellipse((col, row), width, height, fill=False, color="white", path_effects=outline)
+        axes.add_artist(disk)
+        axes.plot(col, row, "o", color=_REMOVED, markeredgecolor="white", markersize=5)
+        if rank <= _MAX_NUMBERED_SITES:
+            label = axes.annotate(str(rank), (col, row), (4, 4), textcoords="offset points")
+            label.set(color="white", weight="bold", path_effects=outline)
+    axes.set_title("The best site" if len(sites) == 1 else f"The best {len(sites)} sites")
+    _save(figure, path)
+
+
+def plot_restored(path: Path, before: Array, after: Array) -> None:
+    """Draw a picture before and after, on one scale of shades."""
+    if before.dtype == np.uint8:
+        low, high = 0.0, 255.0
+    else:  # Deeper pictures seldom fill their range.
+        low, high = float(before.min()), float(before.max())
+    step = _step(before.shape)
+    figure = Figure((1.8 * _INCHES, _INCHES))
+    figure.subplots_adjust(wspace=0.03)
+    panels = {"Blurred": before, "Restored": after}
+    for axes, (title, shades) in zip(figure.subplots(1, 2), panels.items(), strict=True):
+        shown = np.clip((shades[::step, ::step] - low) / (high - low or 1), 0, 1)
+        if shown.shape[2:] == (4,):  # CMYK
+            shown = (1 - shown[..., :3]) * (1 - shown[..., 3:])
+        axes.imshow(shown, cmap="gray", vmin=0, vmax=1)
+        axes.set_title(title)
+        axes.set_axis_off()
+    _save(figure, path)
+
+
+def plot_route(
+    path: Path, obstacles: Array, walls: Array | None, cells: Array, removed: Array
+) -> None:
+    """Draw a map with a route and the obstacles to remove."""
+    step = _step(obstacles.shape)
+    terrain = obstacles.astype(np.uint8)
+    key = [Patch(color=_OBSTACLE, label="obstacle")]
+    if walls is not None:
+        terrain[walls] = 2
+        key.append(Patch(color=_WALL, label="wall"))
+    for axis in (0, 1):  # The maximum keeps thin obstacles that sampling would miss.
+        terrain = np.maximum.reduceat(terrain, range(0, terrain.shape[axis], step), axis)
+
+    figure, axes = _grid_axes(obstacles.shape)
+    colours = ListedColormap([_FREE, _OBSTACLE, _WALL])
+    axes.imshow(terrain, cmap=colours, vmin=0, vmax=2, aspect="auto", extent=_extent(terrain, step))
+    marks = axes.plot(*cells.T[::-1], color=_ROUTE, linewidth=1.8, label="route")
+    for label, at, marker, colour in [
+        ("start", cells[:1], "o", _ROUTE),
+        ("goal", cells[-1:], "s", _ROUTE),
+        ("remove", removed, "X", _REMOVED),
+    ]:
+        marks += axes.plot(*at.T[::-1], marker, color=colour, label=label, clip_on=False)
+        marks[-1].set(markersize=9, markeredgecolor="white", markeredgewidth=0.7, zorder=3)
+    axes.legend(handles=[*marks, *key], loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    axes.set_title(f"Removals: {len(removed)}    Steps: {len(cells) - 1}", pad=10)
+    _save(figure, path)
+
+
+def _step(shape: tuple[int, ...]) -> int:
+    return -(-max(shape[:2]) // _MAX_SIDE)
+
+
+def _extent(thinned: Array, step: int) -> tuple[float, float, float, float]:
+    return -0.5, thinned.shape[1] * step - 0.5, thinned.shape[0] * step - 0.5, -0.5
+
+
+def _grid_axes(shape: tuple[int, ...], cell_aspect: float = 1) -> tuple[Figure, Axes]:
+    """Return axes of the grid's proportions. Saving widens the figure to take in the labels."""
+    aspect = min(max(cell_aspect * shape[0] / shape[1], 1 / _MAX_ASPECT), _MAX_ASPECT)
+    figure = Figure((_INCHES / max(aspect, 1), _INCHES * min(aspect, 1)))
+    axes = figure.add_axes((0, 0, 1, 1), xlabel="column", ylabel="row")
+    axes.set(xlim=(-0.5, shape[1] - 0.5), ylim=(shape[0] - 0.5, -0.5))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5], integer=True, min_n_ticks=1))
+    return figure, axes
+
+
+def _save(figure: Figure, path: Path) -> None:
+    with replacing(path) as draft:
+        figure.savefig(draft, format="png", dpi=_DPI, bbox_inches="tight")

@@ -1,0 +1,78 @@
+"""The files of `sites`: a grid of numbers in, a field of sums out."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from fastgrid._limits import MAX_CELLS, MAX_RASTER_CELLS
+from fastgrid.formats import npy, picture, tables
+from fastgrid.formats.errors import check_size, check_suffix, naming
+from fastgrid.formats.grid import Array, Blocks, Grid, LazyCells, Window, choose_band
+from fastgrid.formats.output import replacing
+
+_RASTERS = (".tif", ".tiff", ".asc")
+FIELD_SUFFIXES = (*_RASTERS, ".npy", *tables.SUFFIXES)
+SUFFIXES = tuple(dict.fromkeys(FIELD_SUFFIXES + picture.SUFFIXES))
+
+
+@contextmanager
+def open_values(path: Path, band: int | None = None, nodata: float | None = None) -> Iterator[Grid]:
+    """Open one band of a file. Errors raised while it is open are given its name."""
+    suffix = check_suffix(path, SUFFIXES)
+    with naming(path):
+        if suffix in _RASTERS:
+            from fastgrid.formats.rasters import open_raster
+
+            with open_raster(path, band, nodata) as grid:
+                yield grid
+            return
+        if suffix == ".npy":
+            bands = npy.read_npy(path, MAX_RASTER_CELLS)
+        elif suffix in tables.SUFFIXES:
+            bands = tables.read_table(path)
+        else:
+            bands = _picture_values(path)
+        bands = np.atleast_3d(bands)
+        cells = bands[..., choose_band(band, bands.shape[2]) - 1]
+        yield Grid(cells if nodata is None else _without(nodata, cells), nodata=nodata)
+
+
+def write_field(path: Path, like: Grid, blocks: Callable[[], Blocks]) -> None:
+    """Write the blocks that `blocks()` yields, which cover the cells of `like`."""
+    suffix = check_suffix(path, FIELD_SUFFIXES)
+    shape = like.cells.shape
+    with replacing(path) as draft:
+        if suffix in _RASTERS:
+            from fastgrid.formats.rasters import write_raster
+
+            write_raster(draft, like, blocks)
+        elif suffix == ".npy":
+            npy.write_npy(draft, shape, blocks())
+        else:
+            check_size(shape, MAX_CELLS)
+            field = np.empty(shape)
+            for window, block in blocks():
+                field[window] = block
+            tables.write_table(draft, field)
+
+
+def _picture_values(path: Path) -> Array:
+    """Return the numbers that a picture stores. A transparent pixel is missing."""
+    from fastgrid.formats.pillow import read_picture
+
+    image = read_picture(path)
+    bands = np.atleast_3d(image.shades)
+    if image.maxval:
+        bands = np.rint(bands * (image.maxval / image.white))
+    if image.alpha is not None:
+        bands = np.where(image.alpha[..., None] == 0, np.float32("nan"), bands)
+    return bands
+
+
+def _without(nodata: float, cells: Array) -> LazyCells:
+    def read(window: Window) -> Array:
+        return np.where(cells[window] == nodata, np.nan, cells[window])
+
+    return LazyCells(cells.shape, np.promote_types(cells.dtype, np.float32), read)
