@@ -1,0 +1,137 @@
+"""A two-dimensional buffer of any native number type, and how kernels read its rows."""
+
+from libc.math cimport NAN, fabs
+from libc.stdint cimport (
+    int8_t,
+    int16_t,
+    int32_t,
+    int64_t,
+    uint8_t,
+    uint16_t,
+    uint32_t,
+    uint64_t,
+)
+
+
+cdef enum Kind:
+    FLOAT64, FLOAT32, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, BOOL
+
+cdef enum Layer:
+    VALUES
+    PRESENCE  # 1 where a cell has data, else 0
+    MAGNITUDES
+    BELOW_CEILING  # the values smaller in magnitude than `ceiling`, else 0
+
+cdef struct Strided:
+    char* data
+    Py_ssize_t row_stride, col_stride  # in bytes
+
+cdef struct Source:
+    Py_ssize_t rows, cols
+    Kind kind
+    Strided cells
+    Strided mask  # bytes, non-zero where a cell is missing; `data` may be NULL
+    Layer layer
+    double ceiling
+
+cdef struct Box:
+    Py_ssize_t top, left, rows, cols
+
+
+cdef class Grid:
+    cdef Source source
+    cdef Py_buffer buffer
+    cdef object owner
+
+    @staticmethod
+    cdef Grid wrap(object owner, void* data, Py_ssize_t rows, Py_ssize_t cols, Kind kind)
+    cdef void* packed(self, Kind kind) except NULL
+
+
+ctypedef fused Number:
+    double
+    float
+    int8_t
+    int16_t
+    int32_t
+    int64_t
+    uint8_t
+    uint16_t
+    uint32_t
+    uint64_t
+
+
+cdef inline char* cell_at(const Strided* plane, Py_ssize_t row, Py_ssize_t col) noexcept nogil:
+    return plane.data + row * plane.row_stride + col * plane.col_stride
+
+
+cdef inline void widen(const Number* first, Py_ssize_t stride, Py_ssize_t count,
+                       double* out) noexcept nogil:
+    cdef Py_ssize_t j
+    if stride == sizeof(Number):
+        for j in range(count):
+            out[j] = <double>first[j]
+    else:
+        for j in range(count):
+            out[j] = <double>(<const Number*>(<const char*>first + j * stride))[0]
+
+
+cdef inline void blank(double* values, Py_ssize_t count, const char* flags, Py_ssize_t stride,
+                       bint when) noexcept nogil:
+    """Put NaN wherever the truth of the flag is `when`."""
+    cdef Py_ssize_t j
+    if stride == 1:
+        for j in range(count):
+            values[j] = NAN if (flags[j] != 0) == when else values[j]
+    else:
+        for j in range(count):
+            values[j] = NAN if (flags[j * stride] != 0) == when else values[j]
+
+
+cdef inline bint is_plain(const Source* source) noexcept nogil:
+    """Whether rows can be used where they lie."""
+    return (source.kind == FLOAT64 and source.cells.col_stride == sizeof(double)
+            and source.mask.data == NULL and source.layer == VALUES)
+
+
+cdef inline void convert_row(const Source* source, Py_ssize_t row, Py_ssize_t col,
+                             Py_ssize_t count, double* out) noexcept nogil:
+    """Write part of a row of the source's layer as doubles, with NaN for a missing value."""
+    cdef const char* first = cell_at(&source.cells, row, col)
+    cdef Py_ssize_t j, stride = source.cells.col_stride
+    cdef double ceiling = source.ceiling
+    if source.kind == FLOAT64:
+        widen(<const double*>first, stride, count, out)
+    elif source.kind == FLOAT32:
+        widen(<const float*>first, stride, count, out)
+    elif source.kind == INT8:
+        widen(<const int8_t*>first, stride, count, out)
+    elif source.kind == INT16:
+        widen(<const int16_t*>first, stride, count, out)
+    elif source.kind == INT32:
+        widen(<const int32_t*>first, stride, count, out)
+    elif source.kind == INT64:
+        widen(<const int64_t*>first, stride, count, out)
+    elif source.kind == UINT16:
+        widen(<const uint16_t*>first, stride, count, out)
+    elif source.kind == UINT32:
+        widen(<const uint32_t*>first, stride, count, out)
+    elif source.kind == UINT64:
+        widen(<const uint64_t*>first, stride, count, out)
+    else:
+        widen(<const uint8_t*>first, stride, count, out)
+    if source.kind == BOOL:  # any non-zero byte is True; Pillow's are 255
+        for j in range(count):
+            out[j] = 1.0 if out[j] != 0 else 0.0
+    if source.mask.data != NULL:
+        blank(out, count, cell_at(&source.mask, row, col), source.mask.col_stride, True)
+
+    if source.layer == PRESENCE:
+        for j in range(count):
+            out[j] = 1.0 if out[j] == out[j] else 0.0
+    elif source.layer == MAGNITUDES:
+        for j in range(count):
+            out[j] = fabs(out[j])
+    elif source.layer == BELOW_CEILING:
+        for j in range(count):
+            out[j] = out[j] if fabs(out[j]) < ceiling else 0.0

@@ -1,0 +1,75 @@
+"""The buffer that kernels take.
+
+Typed memoryviews would need a copy of each kernel per dtype, and they import `collections` at
+start-up, which costs `fastgrid reach` more than its search does.
+"""
+
+from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITE, PyBuffer_Release, PyObject_GetBuffer
+from cpython.memoryview cimport PyMemoryView_FromMemory
+
+cdef Py_ssize_t[11] ITEM_SIZES = [8, 4, 1, 2, 4, 8, 1, 2, 4, 8, 1]  # by Kind
+
+
+cdef Kind kind_of(const Py_buffer* buffer) except *:
+    cdef const char* code = buffer.format + (buffer.format[0] in b"@=")
+    cdef int width = (buffer.itemsize > 1) + (buffer.itemsize > 2) + (buffer.itemsize > 4)
+    if code[0] == b"d":
+        return FLOAT64
+    if code[0] == b"f":
+        return FLOAT32
+    if code[0] == b"?":
+        return BOOL
+    if code[0] in b"bhilq":
+        return <Kind>(INT8 + width)
+    if code[0] in b"BHILQ":
+        return <Kind>(UINT8 + width)
+    raise TypeError(f"no kernel reads buffers of format {buffer.format.decode()!r}")
+
+
+cdef class Grid:
+    """A view of an aligned 2-D buffer, and of an optional mask of the same shape."""
+
+    def __init__(self, cells, Grid mask=None):
+        PyObject_GetBuffer(cells, &self.buffer, PyBUF_RECORDS_RO)
+        if self.buffer.ndim != 2:
+            raise TypeError("a grid has two dimensions")
+        self.source.rows, self.source.cols = self.buffer.shape[0], self.buffer.shape[1]
+        self.source.kind = kind_of(&self.buffer)
+        self.source.cells = Strided(
+            <char*>self.buffer.buf, self.buffer.strides[0], self.buffer.strides[1]
+        )
+        if mask is not None:
+            self.owner, self.source.mask = mask, mask.source.cells
+
+    @staticmethod
+    cdef Grid wrap(object owner, void* data, Py_ssize_t rows, Py_ssize_t cols, Kind kind):
+        """View row-major memory that `owner` keeps alive."""
+        cdef Grid grid = Grid.__new__(Grid)
+        grid.owner = owner
+        grid.source.rows, grid.source.cols, grid.source.kind = rows, cols, kind
+        grid.source.cells = Strided(<char*>data, cols * ITEM_SIZES[<int>kind],
+                                    ITEM_SIZES[<int>kind])
+        return grid
+
+    cdef void* packed(self, Kind kind) except NULL:
+        """The cells, which must be of this kind and lie in row order with no gaps."""
+        cdef const Source* source = &self.source
+        cdef Py_ssize_t size = ITEM_SIZES[<int>kind]
+        if (source.kind != kind or (source.cols > 1 and source.cells.col_stride != size)
+                or (source.rows > 1 and source.cells.row_stride != source.cols * size)):
+            raise TypeError("this kernel needs a contiguous grid of its own type")
+        return source.cells.data
+
+    @property
+    def shape(self):
+        return self.source.rows, self.source.cols
+
+    def memory(self):
+        """A writable view of a contiguous grid's memory, for as long as the grid is kept."""
+        return PyMemoryView_FromMemory(
+            <char*>self.packed(self.source.kind),
+            self.source.rows * self.source.cols * ITEM_SIZES[<int>self.source.kind], PyBUF_WRITE
+        )
+
+    def __dealloc__(self):
+        PyBuffer_Release(&self.buffer)

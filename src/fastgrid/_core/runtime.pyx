@@ -1,0 +1,271 @@
+"""Scratch memory, a pool of parked threads, and the CPU probe.
+
+OpenMP hangs after fork and stalls when a core is busy, so the pool is our own. The caller takes
+tasks too. One call owns the helpers at a time; a call that finds them taken runs alone.
+"""
+
+from cpython.pythread cimport (
+    NOWAIT_LOCK,
+    WAIT_LOCK,
+    PyThread_acquire_lock,
+    PyThread_release_lock,
+    PyThread_type_lock,
+)
+from libc.math cimport INFINITY
+from libc.stdint cimport uintptr_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memset
+
+from fastgrid._core.simd cimport (
+    FASTGRID_CHECKED,
+    cpu_level,
+    exchange,
+    fetch_add,
+    peek,
+    prefer_huge_pages,
+)
+
+import os
+
+from fastgrid._limits import MAX_WORKERS
+
+
+cdef extern from "Python.h" nogil:
+    ctypedef int PyGILState_STATE
+    PyGILState_STATE PyGILState_Ensure()
+    void PyGILState_Release(PyGILState_STATE)
+    PyThread_type_lock PyThread_allocate_lock()
+    int check_signals "PyErr_CheckSignals"()
+    unsigned long start_thread "PyThread_start_new_thread"(void (*)(void*) noexcept nogil, void*)
+    int acquire_timed "PyThread_acquire_lock_timed"(PyThread_type_lock, long long micros, int)
+
+cdef extern from "<time.h>" nogil:
+    struct timespec:
+        long tv_sec, tv_nsec
+    int TIME_UTC
+    int timespec_get(timespec*, int)
+
+
+def best_level():
+    """The index of the widest SIMD level that this CPU and this build have."""
+    return cpu_level()
+
+
+# Fresh pages cost about as much as a transform of them, so freed blocks of middling size wait
+# here for the next call: at most two of each power of two, 32 MB in all.
+cdef enum:
+    SMALLEST_KEPT = 15
+    LARGEST_KEPT = 23
+    CACHE_LINE = 64
+    HUGE_PAGE = 1 << 21
+
+cdef void* spare[LARGEST_KEPT + 1][2]
+
+cdef struct Block:
+    void* older
+    int size_class  # 0 if the block is not to be kept
+
+
+cdef class Arena:
+    """Owns scratch memory, so that its users have no clean-up paths."""
+
+    cdef void* take(self, Py_ssize_t count, Py_ssize_t size) except NULL:
+        if <double>count * size > 2.0 ** 62:
+            raise MemoryError
+        cdef size_t needed = count * size
+        cdef int size_class = 0
+        cdef Block* block = NULL
+        if not FASTGRID_CHECKED and 1 << (SMALLEST_KEPT - 1) < needed <= 1 << LARGEST_KEPT:
+            size_class = SMALLEST_KEPT
+            while needed > <size_t>1 << size_class:
+                size_class += 1
+            needed = <size_t>1 << size_class
+            block = <Block*>exchange(&spare[size_class][0], NULL)
+            if block == NULL:
+                block = <Block*>exchange(&spare[size_class][1], NULL)
+
+        cdef size_t alignment = HUGE_PAGE if needed >= HUGE_PAGE else CACHE_LINE
+        cdef bint fresh = block == NULL
+        if fresh:
+            block = <Block*>malloc(sizeof(Block) + alignment + needed)
+            if block == NULL:
+                raise MemoryError
+        block.older, block.size_class = self.newest, size_class
+        self.newest = block
+        cdef void* start = <void*>((<uintptr_t>(block + 1) + alignment - 1) & ~(alignment - 1))
+        if fresh and alignment == HUGE_PAGE:
+            prefer_huge_pages(start, needed)
+        return start
+
+    cdef void* zeros(self, Py_ssize_t count, Py_ssize_t size) except NULL:
+        cdef void* start = self.take(count, size)
+        with nogil:
+            memset(start, 0, count * size)
+        return start
+
+    def __dealloc__(self):
+        cdef Block* block
+        while self.newest != NULL:
+            block = <Block*>self.newest
+            self.newest = block.older
+            if block.size_class:
+                free(exchange(&spare[block.size_class][1],
+                              exchange(&spare[block.size_class][0], block)))
+            else:
+                free(block)
+
+
+cdef str WORKERS = os.environ.get("FASTGRID_WORKERS", "").strip()
+if WORKERS and not (WORKERS.isdecimal() and int(WORKERS) > 0):
+    raise ValueError(f"FASTGRID_WORKERS must be a whole number above 0, not {WORKERS!r}")
+
+
+cpdef int thread_count(workers, double useful=INFINITY) except -1:
+    """Threads for work that can use `useful` of them. None asks for the default."""
+    if useful < 2:
+        return 1
+    if workers is None:
+        if WORKERS:
+            workers = int(WORKERS)
+        elif hasattr(os, "sched_getaffinity"):
+            workers = len(os.sched_getaffinity(0))
+        else:
+            workers = os.cpu_count() or 1
+    return <int>min(<double>min(workers, MAX_WORKERS), useful)
+
+
+# Waking a parked thread takes tens of microseconds, so a thread spins about that long first.
+cdef double SPIN_SECONDS = 100e-6
+cdef double POLL_SECONDS = 0.05
+
+cdef struct Work:
+    Task task
+    void* job
+    Py_ssize_t count, next
+    Py_ssize_t* stop
+
+cdef struct Helper:
+    int slot
+    PyThread_type_lock start, done  # held while there is nothing to signal
+    Work* work
+
+cdef Arena pool_memory = Arena()
+cdef Helper* helpers = <Helper*>pool_memory.take(MAX_WORKERS, sizeof(Helper))
+cdef int helper_count = 0
+cdef Py_ssize_t callers = 0
+
+
+def _forget_helpers():
+    global helper_count, callers
+    helper_count = callers = 0
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_forget_helpers)
+
+
+cdef double now() noexcept nogil:
+    cdef timespec time
+    timespec_get(&time, TIME_UTC)
+    return time.tv_sec + 1e-9 * time.tv_nsec
+
+
+cdef bint interrupted(Worker* worker) noexcept nogil:
+    cdef PyGILState_STATE state
+    cdef double time
+    if peek(worker.stop):
+        return True
+    if worker.slot != 0:
+        return False
+    time = now()
+    if worker.next_poll - POLL_SECONDS <= time < worker.next_poll:
+        return False
+    worker.next_poll = time + POLL_SECONDS
+    state = PyGILState_Ensure()
+    cdef bint raised = check_signals() < 0
+    PyGILState_Release(state)
+    fetch_add(worker.stop, raised)
+    return raised
+
+
+cdef void take_tasks(Work* work, Worker* worker) noexcept nogil:
+    cdef Py_ssize_t index = fetch_add(&work.next, 1)
+    while index < work.count:
+        work.task(work.job, index, worker)
+        index = fetch_add(&work.next, 1)
+        if index < work.count and interrupted(worker):
+            return
+
+
+cdef bint acquire_soon(PyThread_type_lock lock) noexcept nogil:
+    cdef double began = now()
+    while not PyThread_acquire_lock(lock, NOWAIT_LOCK):
+        if not 0 <= now() - began < SPIN_SECONDS:
+            return False
+    return True
+
+
+cdef void serve(void* argument) noexcept nogil:
+    cdef Helper* helper = <Helper*>argument
+    cdef Worker worker
+    while True:
+        if not acquire_soon(helper.start):
+            PyThread_acquire_lock(helper.start, WAIT_LOCK)
+        worker = Worker(helper.slot, helper.work.stop, 0)
+        take_tasks(helper.work, &worker)
+        PyThread_release_lock(helper.done)
+
+
+cdef int hire(int wanted) noexcept nogil:
+    """Start helpers until there are `wanted`, or the system has no more to give."""
+    global helper_count
+    cdef Helper* helper
+    while helper_count < wanted:
+        helper = &helpers[helper_count]
+        helper[0] = Helper(
+            helper_count + 1, PyThread_allocate_lock(), PyThread_allocate_lock(), NULL
+        )
+        if helper.start == NULL or helper.done == NULL:
+            break
+        PyThread_acquire_lock(helper.start, WAIT_LOCK)
+        PyThread_acquire_lock(helper.done, WAIT_LOCK)
+        if start_thread(serve, helper) == <unsigned long>-1:
+            break
+        helper_count += 1
+    return min(wanted, helper_count)
+
+
+cdef void dismiss(Helper* helper, Worker* caller) noexcept nogil:
+    # Taking `start` back withdraws the work from a helper that has not woken yet.
+    if PyThread_acquire_lock(helper.start, NOWAIT_LOCK) or acquire_soon(helper.done):
+        return
+    while not acquire_timed(helper.done, <long long>(1e6 * POLL_SECONDS), 0):
+        interrupted(caller)
+
+
+cdef void share(Task task, void* job, Py_ssize_t count, int workers, Worker* caller) noexcept nogil:
+    cdef Work work = Work(task, job, count, 0, caller.stop)
+    cdef int k, hired = 0
+    if workers < 2 or count < 2:
+        take_tasks(&work, caller)
+        return
+    if fetch_add(&callers, 1) == 0:
+        hired = hire(min(workers, count) - 1)
+    if not hired:
+        fetch_add(&callers, -1)
+    for k in range(hired):
+        helpers[k].work = &work
+        PyThread_release_lock(helpers[k].start)
+    take_tasks(&work, caller)
+    for k in range(hired):
+        dismiss(&helpers[k], caller)
+    if hired:
+        fetch_add(&callers, -1)
+
+
+cdef int spread(Task task, void* job, Py_ssize_t count, int workers) except -1:
+    cdef Py_ssize_t stop = 0
+    cdef Worker caller = Worker(0, &stop, now() + POLL_SECONDS)
+    with nogil:
+        share(task, job, count, workers, &caller)
+    return -1 if stop else check_signals()

@@ -1,0 +1,145 @@
+/* Vector and CPU helpers: only what Cython cannot spell. simd.pxd describes each one. */
+#ifndef FASTGRID_SIMD_H
+#define FASTGRID_SIMD_H
+
+#include <math.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __linux__
+#include <sys/mman.h>
+#define prefer_huge_pages(start, size) madvise(start, size, MADV_HUGEPAGE)
+#else
+#define prefer_huge_pages(start, size) ((void)0)
+#endif
+
+#if defined(__x86_64__) && defined(__linux__)
+#include <cpuid.h>
+static inline int cpu_level(void) {
+    unsigned a, b, basic = 0, extended = 0, d;
+    __get_cpuid(1, &a, &b, &basic, &d);
+    __get_cpuid(0x80000001, &a, &b, &extended, &d);
+#define HAS(feature) __builtin_cpu_supports(feature)
+    if (!(HAS("avx2") && HAS("fma") && HAS("bmi") && HAS("bmi2") && (basic & bit_MOVBE) &&
+          (basic & bit_F16C) && (extended & bit_LZCNT)))
+        return 0;
+    return 1 + (HAS("avx512f") && HAS("avx512bw") && HAS("avx512cd") && HAS("avx512dq") &&
+                HAS("avx512vl"));
+}
+#else
+#define cpu_level() 0
+#endif
+
+#ifdef __GNUC__
+
+/* The kernels pass constants to inline functions to get unrolled, specialised copies. */
+#undef CYTHON_INLINE
+#define CYTHON_INLINE inline __attribute__((always_inline))
+
+#define fetch_add(counter, step) __atomic_fetch_add(counter, step, __ATOMIC_ACQ_REL)
+#define peek(counter) __atomic_load_n(counter, __ATOMIC_ACQUIRE)
+#define exchange(slot, pointer) __atomic_exchange_n(slot, pointer, __ATOMIC_ACQ_REL)
+#define prefetch(address) __builtin_prefetch(address)
+#define count_bits(word) __builtin_popcountll(word)
+
+#if defined(__AVX512F__)
+#include <immintrin.h>
+#define LANES 8
+#define INTRINSIC(name) _mm512_##name##_pd
+#define at_least(a, b) _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ)
+#define blend(bits, a, b) _mm512_mask_blend_pd((__mmask8)(bits), b, a)
+#elif defined(__AVX2__)
+#include <immintrin.h>
+#define LANES 4
+#define INTRINSIC(name) _mm256_##name##_pd
+#else
+#define LANES 2
+#ifdef __SSE2__
+#include <emmintrin.h>
+#define INTRINSIC(name) _mm_##name##_pd
+#endif
+#endif
+
+typedef double vector __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
+typedef int64_t vector_bits __attribute__((vector_size(8 * LANES)));
+
+#define splat(x) ((double)(x) - (vector){0})
+#define vabs(v) ((vector)((vector_bits)(v) & INT64_MAX))
+static inline vector nan_to_zero(vector v) { return (vector)((vector_bits)v & (v == v)); }
+#define SELECT(mask, a, b) ((vector)(((mask) & (vector_bits)(a)) | (~(mask) & (vector_bits)(b))))
+
+#ifdef INTRINSIC
+#define vmax INTRINSIC(max)
+#define vmin INTRINSIC(min)
+#else
+static inline vector vmax(vector a, vector b) { return SELECT(a > b, a, b); }
+static inline vector vmin(vector a, vector b) { return SELECT(a < b, a, b); }
+#endif
+
+#if LANES < 8
+static inline unsigned at_least(vector a, vector b) {
+#ifdef INTRINSIC
+    return INTRINSIC(movemask)((vector)(a >= b));
+#else
+    return (a[0] >= b[0]) | (a[1] >= b[1]) << 1;
+#endif
+}
+static inline vector blend(uint64_t bits, vector a, vector b) {
+    vector_bits lane;
+    for (int k = 0; k < LANES; k++) lane[k] = 1 << k;
+    return SELECT((lane & (int64_t)bits) != (vector_bits){0}, a, b);
+}
+#endif
+
+#ifdef __clang__
+#define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
+#else
+#define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vector_bits){__VA_ARGS__})
+#endif
+/* Swap the off-diagonal blocks of side `gap`, in every square of twice that side. */
+#define SWAP_BLOCKS(gap, low, high)                                                               \
+    for (int k = 0; k < LANES; k++)                                                               \
+        if (!(k & gap)) {                                                                         \
+            vector a = rows[k], b = rows[k + gap];                                                \
+            rows[k] = SHUFFLE(a, b, LIST low), rows[k + gap] = SHUFFLE(a, b, LIST high);          \
+        }
+#define LIST(...) __VA_ARGS__
+static CYTHON_INLINE void transpose(vector *rows) {
+#if LANES == 8
+    SWAP_BLOCKS(1, (0, 8, 2, 10, 4, 12, 6, 14), (1, 9, 3, 11, 5, 13, 7, 15))
+    SWAP_BLOCKS(2, (0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15))
+    SWAP_BLOCKS(4, (0, 1, 2, 3, 8, 9, 10, 11), (4, 5, 6, 7, 12, 13, 14, 15))
+#elif LANES == 4
+    SWAP_BLOCKS(1, (0, 4, 2, 6), (1, 5, 3, 7))
+    SWAP_BLOCKS(2, (0, 1, 4, 5), (2, 3, 6, 7))
+#else
+    SWAP_BLOCKS(1, (0, 2), (1, 3))
+#endif
+}
+
+#else /* MSVC has no vector types: one lane. */
+
+#include <intrin.h>
+#define fetch_add(counter, step) _InterlockedExchangeAdd64((volatile __int64 *)(counter), step)
+#define peek(counter) fetch_add(counter, 0)
+#define exchange(slot, pointer) _InterlockedExchangePointer(slot, pointer)
+#define prefetch(address) ((void)0)
+#define count_bits(word) ((int)__popcnt64(word))
+
+#define LANES 1
+typedef double vector;
+#define splat(x) ((double)(x))
+#define vabs fabs
+#define nan_to_zero(v) ((v) == (v) ? (v) : 0.0)
+#define vmax(a, b) ((a) > (b) ? (a) : (b))
+#define vmin(a, b) ((a) < (b) ? (a) : (b))
+#define at_least(a, b) ((a) >= (b))
+#define blend(bits, a, b) ((bits) & 1 ? (a) : (b))
+#define transpose(rows) ((void)0)
+
+#endif
+
+#define load(address) (*(const vector *)(address))
+#define store(address, v) (*(vector *)(address) = (v))
+
+#endif

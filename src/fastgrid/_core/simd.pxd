@@ -1,0 +1,73 @@
+"""The vector type and the CPU helpers of simd.h.
+
+Loops that step by LANES use `for ... from`, because Cython compiles `range` only with a literal
+step.
+"""
+
+from libc.stdint cimport uint64_t
+
+
+cdef extern from "simd.h" nogil:
+    # LANES doubles, at any alignment. Cython takes it for a double, so + - * / work, with
+    # scalars too; but a scalar can be assigned to it only through splat().
+    ctypedef double vector
+    enum:
+        LANES  # 8, 4, 2 or 1
+        FASTGRID_CHECKED
+
+    vector load(const double* address)
+    void store(double* address, vector v)
+    vector splat(double x)
+    vector vabs(vector v)
+    vector nan_to_zero(vector v)
+    vector vmax(vector a, vector b)  # b where either is NaN
+    vector vmin(vector a, vector b)
+    unsigned at_least(vector a, vector b)  # bit k is a[k] >= b[k]
+    vector blend(uint64_t bits, vector a, vector b)  # a[k] if bit k is set, else b[k]
+    void transpose(vector* rows)  # LANES vectors, in place
+
+    int cpu_level()  # 0 baseline, 1 x86-64-v3, 2 x86-64-v4
+    int count_bits(uint64_t word)
+    void prefetch(const void* address)
+    void prefer_huge_pages(void* start, size_t size)
+    Py_ssize_t fetch_add(Py_ssize_t* counter, Py_ssize_t step)  # atomic
+    Py_ssize_t peek(Py_ssize_t* counter)  # atomic
+    void* exchange(void** slot, void* pointer)  # atomic
+
+
+cdef inline Py_ssize_t ceil_div(Py_ssize_t count, Py_ssize_t step) noexcept nogil:
+    return (count + step - 1) // step
+
+
+cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t step) noexcept nogil:
+    return ceil_div(count, step) * step
+
+
+cdef inline double lane_sum(vector v) noexcept nogil:
+    cdef double[8] lanes
+    cdef int k
+    store(lanes, v)
+    for k in range(1, LANES):
+        lanes[0] += lanes[k]
+    return lanes[0]
+
+
+cdef inline double lane_max(vector v) noexcept nogil:
+    cdef double[8] lanes
+    cdef int k
+    store(lanes, v)
+    for k in range(1, LANES):
+        lanes[0] = max(lanes[0], lanes[k])
+    return lanes[0]
+
+
+cdef inline void flip(const double* source, Py_ssize_t source_stride, double* out,
+                      Py_ssize_t out_stride) noexcept nogil:
+    """Transpose a square of LANES by LANES doubles."""
+    cdef vector[8] square
+    cdef int k
+    for k in range(LANES):
+        square[k] = load(source + k * source_stride)
+    transpose(square)
+    for k in range(LANES):
+        store(out + k * out_stride, square[k])

@@ -1,0 +1,16 @@
+"""The size limits. Input past one is refused before any work or large allocation."""
+
+# A grid held in memory: cells are numbered with 32-bit integers.
+MAX_CELLS = 2**31 - 2**20
+# A raster read by windows.
+MAX_RASTER_CELLS = 2**40
+# A picture file, which is decoded whole.
+MAX_PIXELS = 2**28
+# A side of an obstacle map: a coordinate times a direction must fit 32 bits.
+MAX_MAP_SIDE = 2**28
+# Cells in a quarter of the disk or diamond, once it is cut to the grid.
+MAX_QUADRANT_CELLS = 2**28
+# The factors that `deblur` needs for one shape, in bytes.
+MAX_FACTOR_BYTES = 3 * 2**29
+# Threads in one call; a larger `workers` gets this many.
+MAX_WORKERS = 256
