@@ -1,0 +1,68 @@
+"""Run the stencil kernels a block at a time, on what they cannot read where it lies.
+
+Each block is read with a halo as wide as the stencil's reach, so blocks have no seams and memory
+follows the radius rather than the grid.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from fastgrid import _core
+from fastgrid._arrays import Floats, Raster, Slices, as_array, as_grid, is_native
+from fastgrid._core.grid import Grid
+from fastgrid._core.stencil import Stencil
+
+SIDE = 1024  # large enough to keep the threads busy, and only 8 MB
+REACHES = 6  # a side is at least this many reaches, so that halos stay a minor part
+
+
+class Block(NamedTuple):
+    inner: Slices  # the outputs
+    outer: Slices  # with the halo
+
+    @property
+    def window(self) -> tuple[int, int, int, int]:
+        """The inner part within the outer one: top, left, rows and columns."""
+        (rows, cols), (outer_rows, outer_cols) = self
+        return (
+            rows.start - outer_rows.start,
+            cols.start - outer_cols.start,
+            rows.stop - rows.start,
+            cols.stop - cols.start,
+        )
+
+
+def cut(
+    shape: tuple[int, ...], reach: tuple[int, int], least: tuple[int, ...] = (0, 0)
+) -> Iterator[Block]:
+    """Blocks in row order, with sides of at least `least`."""
+
+    def spans(axis: int) -> Iterator[tuple[slice, slice]]:
+        side, halo = shape[axis], reach[axis]
+        step = max(SIDE * SIDE // min(shape[1 - axis], SIDE), REACHES * halo, least[axis])
+        for start in range(0, side, step):
+            stop = min(start + step, side)
+            yield slice(start, stop), slice(max(start - halo, 0), min(stop + halo, side))
+
+    for rows, outer_rows in spans(0):
+        for cols, outer_cols in spans(1):
+            yield Block((rows, cols), (outer_rows, outer_cols))
+
+
+def write_block(
+    raster: Raster, block: Block, stencil: Stencil, out: Floats, mean: bool, workers: int | None
+) -> bool:
+    cells = as_grid(as_array(raster[block.outer], "grid"))
+    convolution = _core.convolve.Convolution(cells, stencil, workers, block.window)
+    return convolution.write(Grid(out), mean)
+
+
+def write(raster: Raster, stencil: Stencil, out: Floats, mean: bool, workers: int | None) -> bool:
+    """Fill `out` with the sums or the means. Return whether any cell was missing."""
+    if is_native(raster):
+        return _core.convolve.Convolution(as_grid(raster), stencil, workers).write(Grid(out), mean)
+    reports = [
+        write_block(raster, block, stencil, out[block.inner], mean, workers)
+        for block in cut(raster.shape, stencil.reach)
+    ]
+    return any(reports)

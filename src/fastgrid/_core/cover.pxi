@@ -1,0 +1,143 @@
+"""Which of a tile's outputs have some kind of cell under the stencil, exactly, at a bit a cell."""
+
+from libc.string cimport memcpy
+
+from fastgrid._core.simd cimport at_least, blend, ceil_div
+
+cdef enum:
+    BIT_PLANES = 4  # three for `cover`, and the last for its caller
+
+
+cdef inline Py_ssize_t pitch_for(Py_ssize_t cols, const Offsets* offsets) noexcept nogil:
+    """Words in a row. The spare bits keep rows apart when a plane is shifted as a whole."""
+    return ceil_div(cols + offsets.col_reach, 64)
+
+
+cdef inline Py_ssize_t bit_plane_size(const Box* seen, const Offsets* offsets) noexcept nogil:
+    return (seen.rows + 1) * pitch_for(seen.cols, offsets) + 2
+
+
+cdef inline uint64_t* bit_plane(const Tile* tile, int index) noexcept nogil:
+    return tile.bits + index * bit_plane_size(&tile.seen, tile.offsets) + 1
+
+
+cdef inline uint64_t mark_word(const double* values, Py_ssize_t count,
+                               double least) noexcept nogil:
+    """A bit for each of up to 64 values whose magnitude is at least `least`."""
+    cdef uint64_t word = 0
+    cdef Py_ssize_t j, whole = count - count % LANES
+    if count >= 64:
+        for j from 0 <= j < 64 by LANES:
+            word |= <uint64_t>at_least(vabs(load(values + j)), splat(least)) << j
+        return word
+    for j from 0 <= j < whole by LANES:
+        word |= <uint64_t>at_least(vabs(load(values + j)), splat(least)) << j
+    for j in range(whole, count):
+        word |= <uint64_t>(fabs(values[j]) >= least) << j
+    return word
+
+
+cdef void thicken(const uint64_t* bits, uint64_t* out, Py_ssize_t words, int step) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(words):
+        out[k] = (bits[k] | bits[k] << step | bits[k - 1] >> (64 - step)
+                  | bits[k] >> step | bits[k + 1] << (64 - step))
+
+
+cdef void join(uint64_t* out, const uint64_t* bits, Py_ssize_t words) noexcept nogil:
+    cdef Py_ssize_t k
+    for k in range(words):
+        out[k] |= bits[k]
+
+
+cdef struct Marking:
+    const Tile* tile
+    double least
+
+
+cdef void mark_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
+    cdef const Tile* tile = (<Marking*>job).tile
+    cdef Py_ssize_t row, k, cols = tile.seen.cols, pitch = pitch_for(cols, tile.offsets)
+    cdef uint64_t* marks = bit_plane(tile, 0)
+    cdef const double* cells
+    for row in range(band_start(tile.seen.rows, band), band_start(tile.seen.rows, band + 1)):
+        cells = read_row(&tile.source, tile.seen.top + row, tile.seen.left, cols,
+                         tile.rows + worker.slot * tile.row_size)
+        for k in range(pitch):
+            marks[row * pitch + k] = (
+                mark_word(cells + 64 * k, cols - 64 * k, (<Marking*>job).least)
+                if 64 * k < cols else 0
+            )
+
+
+cdef const uint64_t* cover(const Tile* tile, double least, Worker* worker) noexcept nogil:
+    """A bit for each output whose stencil holds a cell of magnitude `least` or more.
+
+    Like Horner's rule: take in the widest rows first, and thicken sideways as the rows narrow.
+    """
+    cdef const Offsets* offsets = tile.offsets
+    cdef Py_ssize_t pitch = pitch_for(tile.seen.cols, offsets), words = tile.box.rows * pitch
+    cdef Py_ssize_t top = tile.box.top - tile.seen.top, left = tile.box.left - tile.seen.left
+    cdef uint64_t* marks = bit_plane(tile, 0)
+    cdef uint64_t* covered = bit_plane(tile, 1)
+    cdef uint64_t* spare = bit_plane(tile, 2)
+    cdef Py_ssize_t i, k, side, shift, begin, end, done, step, growth
+    cdef Marking marking = Marking(tile, least)
+    in_bands(mark_band, &marking, tile, worker)
+
+    memset(covered - 1, 0, (words + pitch + 2) * sizeof(uint64_t))
+    memcpy(spare - 1, covered - 1, (words + pitch + 2) * sizeof(uint64_t))
+    for i in range(offsets.row_reach + 1):
+        for side in range(2 if i else 1):
+            shift = top + (i if side else -i)
+            begin, end = max(0, -shift), min(tile.box.rows, tile.seen.rows - shift)
+            if begin < end:
+                join(covered + begin * pitch, marks + (begin + shift) * pitch,
+                     (end - begin) * pitch)
+        growth = offsets.widths[i] - (offsets.widths[i + 1] if i < offsets.row_reach else 0)
+        done = 0
+        while done < growth:
+            step = min(growth - done, done + 1, 63)
+            thicken(covered, spare, words, step)
+            covered, spare = spare, covered
+            done += step
+        if i % 64 == 63 and interrupted(worker):
+            break
+
+    covered += left // 64  # from the cells' columns to the outputs'
+    for k in range(words):
+        spare[k] = covered[k] >> left % 64 | covered[k + 1] << 1 << (63 - left % 64)
+    return spare
+
+
+cdef struct Filling:
+    const Tile* tile
+    const uint64_t* covered
+    double value
+
+
+cdef void fill_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
+    cdef const Filling* filling = <Filling*>job
+    cdef const Tile* tile = filling.tile
+    cdef Py_ssize_t row, k, j, count, pitch = pitch_for(tile.seen.cols, tile.offsets)
+    cdef vector value = splat(filling.value)
+    cdef uint64_t word
+    cdef double* out
+    for row in range(band_start(tile.box.rows, band), band_start(tile.box.rows, band + 1)):
+        for k in range(ceil_div(tile.box.cols, 64)):
+            word = filling.covered[row * pitch + k]
+            if not ~word:
+                continue
+            out, count = tile.out + row * tile.out_stride + 64 * k, min(tile.box.cols - 64 * k, 64)
+            for j from 0 <= j < count - LANES + 1 by LANES:
+                store(out + j, blend(word >> j, load(out + j), value))
+            for j in range(count - count % LANES, count):
+                out[j] = out[j] if word >> j & 1 else filling.value
+
+
+cdef const uint64_t* fill_uncovered(const Tile* tile, double least, double value,
+                                    Worker* worker) noexcept nogil:
+    """Give `value` to the outputs that `cover` leaves out, and return the cover."""
+    cdef Filling filling = Filling(tile, cover(tile, least, worker), value)
+    in_bands(fill_band, &filling, tile, worker)
+    return filling.covered

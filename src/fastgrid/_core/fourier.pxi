@@ -1,0 +1,237 @@
+"""Fourier passes, in the form that reduces polynomials.
+
+A block of n coefficients is a polynomial modulo x^n - c. With r^R = c and w = exp(2 pi i / R), one
+pass of radix R splits it into its remainders modulo x^(n/R) - r w^k: multiply chunk j by r^j, and
+take a DFT across the R chunks. After the last pass each remainder is the polynomial's value at
+one root, where convolution is a product. Three things follow.
+
+- A block has one set of twiddles, so a pass streams through memory. It does not care whether a
+  coefficient is one vector or a whole row of them, and it needs no shuffles.
+- Undoing the passes in reverse restores the order, so nothing is ever bit-reversed.
+- Starting from x^n - i takes 2n real coefficients, the upper half as imaginary parts, modulo
+  x^2n + 1. That is a real transform with no untangling step.
+"""
+
+from libc.math cimport M_PI, cos, sin
+
+from fastgrid._core.runtime cimport Arena
+
+cdef enum:
+    MAX_PASSES = 32
+    KEPT_LENGTH = 4096  # schedules up to this length are kept; all of them take under 6 MB
+
+cdef struct Complex:
+    vector re, im
+
+cdef struct Planes:
+    double* re
+    double* im
+
+cdef struct Passes:
+    int count
+    int[MAX_PASSES] radices
+    double* twiddles[MAX_PASSES]  # for each block, (cos, sin) of r^1 .. r^(R-1)
+
+
+cdef inline Complex plus(Complex a, Complex b) noexcept nogil:
+    return Complex(a.re + b.re, a.im + b.im)
+
+
+cdef inline Complex minus(Complex a, Complex b) noexcept nogil:
+    return Complex(a.re - b.re, a.im - b.im)
+
+
+cdef inline Complex times_i(Complex a) noexcept nogil:
+    return Complex(-a.im, a.re)
+
+
+cdef inline Complex scaled(Complex a, double factor) noexcept nogil:
+    return Complex(a.re * factor, a.im * factor)
+
+
+cdef inline Complex turned(Complex a, const double* root) noexcept nogil:
+    return Complex(a.re * root[0] - a.im * root[1], a.im * root[0] + a.re * root[1])
+
+
+cdef inline void cross(Complex* low, Complex* high, Complex a, Complex b) noexcept nogil:
+    low[0], high[0] = plus(a, b), minus(a, b)
+
+
+cdef inline void dft3(Complex* z) noexcept nogil:
+    cdef Complex both = plus(z[1], z[2]), apart = times_i(minus(z[1], z[2]))
+    cross(&z[1], &z[2], minus(z[0], scaled(both, 0.5)), scaled(apart, 0.8660254037844386))
+    z[0] = plus(z[0], both)
+
+
+cdef inline void dft4(Complex* z, int step) noexcept nogil:
+    cdef Complex[4] t
+    cross(&t[0], &t[1], z[0], z[2 * step])
+    cross(&t[2], &t[3], z[step], z[3 * step])
+    cross(&z[0], &z[2 * step], t[0], t[2])
+    cross(&z[step], &z[3 * step], t[1], times_i(t[3]))
+
+
+cdef inline void dft5(Complex* z) noexcept nogil:
+    cdef double cos1 = 0.30901699437494745, cos2 = -0.8090169943749475
+    cdef double sin1 = 0.9510565162951535, sin2 = 0.5877852522924731
+    cdef Complex[4] t
+    cross(&t[0], &t[1], z[1], z[4])
+    cross(&t[2], &t[3], z[2], z[3])
+    cross(&z[1], &z[4], plus(plus(z[0], scaled(t[0], cos1)), scaled(t[2], cos2)),
+          times_i(plus(scaled(t[1], sin1), scaled(t[3], sin2))))
+    cross(&z[2], &z[3], plus(plus(z[0], scaled(t[0], cos2)), scaled(t[2], cos1)),
+          times_i(minus(scaled(t[1], sin2), scaled(t[3], sin1))))
+    z[0] = plus(z[0], plus(t[0], t[2]))
+
+
+cdef inline void dft8(Complex* z) noexcept nogil:
+    cdef double half_root2 = 0.7071067811865476
+    cdef Complex[8] t
+    cdef int k
+    for k in range(8):
+        t[k] = z[k]
+    dft4(t, 2)
+    dft4(t + 1, 2)
+    cross(&z[0], &z[4], t[0], t[1])
+    cross(&z[1], &z[5], t[2], scaled(plus(times_i(t[3]), t[3]), half_root2))
+    cross(&z[2], &z[6], t[4], times_i(t[5]))
+    cross(&z[3], &z[7], t[6], scaled(minus(times_i(t[7]), t[7]), half_root2))
+
+
+cdef inline void dft(int radix, Complex* z) noexcept nogil:
+    if radix == 2:
+        cross(&z[0], &z[1], z[0], z[1])
+    elif radix == 3:
+        dft3(z)
+    elif radix == 4:
+        dft4(z, 1)
+    elif radix == 5:
+        dft5(z)
+    else:
+        dft8(z)
+
+
+cdef struct Sweep:
+    # One pass over `blocks` adjacent blocks, on the first `span` doubles of each chunk.
+    Planes data
+    const double* twiddles
+    Py_ssize_t blocks, chunk, span
+
+
+cdef inline void butterflies(int radix, bint inverse, const Sweep* sweep) noexcept nogil:
+    # Swapping the real and imaginary planes conjugates everything, so one DFT serves both ways.
+    cdef double* re = sweep.data.im if inverse else sweep.data.re
+    cdef double* im = sweep.data.re if inverse else sweep.data.im
+    cdef const double* twiddles = sweep.twiddles
+    cdef Py_ssize_t j, _block, chunk = sweep.chunk, span = sweep.span
+    cdef double[14] roots
+    cdef Complex[8] z
+    cdef int k
+    for _block in range(sweep.blocks):
+        for k in range(2 * radix - 2):
+            roots[k] = twiddles[k]
+        for j from 0 <= j < span by LANES:
+            for k in range(radix):
+                z[k] = Complex(load(re + j + k * chunk), load(im + j + k * chunk))
+            if inverse:
+                dft(radix, z)
+            for k in range(1, radix):
+                z[k] = turned(z[k], &roots[2 * k - 2])
+            if not inverse:
+                dft(radix, z)
+            for k in range(radix):
+                store(re + j + k * chunk, z[k].re)
+                store(im + j + k * chunk, z[k].im)
+        re += radix * chunk
+        im += radix * chunk
+        twiddles += 2 * radix - 2
+
+
+cdef inline void by_radix(int radix, bint inverse, const Sweep* sweep) noexcept nogil:
+    if radix == 2:
+        butterflies(2, inverse, sweep)
+    elif radix == 3:
+        butterflies(3, inverse, sweep)
+    elif radix == 4:
+        butterflies(4, inverse, sweep)
+    elif radix == 5:
+        butterflies(5, inverse, sweep)
+    else:
+        butterflies(8, inverse, sweep)
+
+
+cdef void split(int radix, const Sweep* sweep) noexcept nogil:
+    by_radix(radix, False, sweep)
+
+
+cdef void merge(int radix, const Sweep* sweep) noexcept nogil:
+    """Undo `split`, but for a factor of `radix`."""
+    by_radix(radix, True, sweep)
+
+
+cdef inline Planes advanced(Planes data, Py_ssize_t count) noexcept nogil:
+    return Planes(data.re + count, data.im + count)
+
+
+cdef inline Sweep sweep_of(const Passes* passes, int level, Py_ssize_t block, Planes data,
+                           Py_ssize_t size) noexcept nogil:
+    """The pass that splits one block, whose planes hold `size` doubles."""
+    cdef int radix = passes.radices[level]
+    return Sweep(data, passes.twiddles[level] + block * (2 * radix - 2), 1, size // radix,
+                 size // radix)
+
+
+cdef void put_root(double* out, Py_ssize_t angle, Py_ssize_t quarter) noexcept:
+    """Write (cos, sin) of an angle counted in parts of a quarter turn."""
+    cdef Py_ssize_t _turn, turns = (2 * angle + quarter) // (2 * quarter)
+    cdef double rest = M_PI / 2 * (angle - turns * quarter) / quarter  # small, so it stays exact
+    out[0], out[1] = cos(rest), sin(rest)
+    for _turn in range(turns % 4):
+        out[0], out[1] = -out[1], out[0]
+
+
+cdef list radices_of(Py_ssize_t length):
+    """Even radices first, so that two threads share the first split evenly."""
+    cdef list radices = []
+    cdef int radix
+    for radix in (8, 4, 2, 3, 5):
+        while length % radix == 0 and not (radix == 8 and length % 32 == 16):
+            radices.append(radix)
+            length //= radix
+    return radices
+
+
+cdef class Schedule:
+    """The passes for one length: modulo x^n - 1 along rows, modulo x^n - i down columns."""
+
+    cdef Passes passes
+    cdef Arena memory
+
+    def __init__(self, Py_ssize_t length, bint down_columns):
+        # The last pass down the columns works within the LANES rows that get transposed.
+        radices = (radices_of(length // LANES) + radices_of(LANES) if down_columns
+                   else radices_of(length)[::-1])
+        self.memory = Arena()
+        self.passes.count = len(radices)
+        cdef double* twiddles = <double*>self.memory.take(2 * length, sizeof(double))
+        cdef Py_ssize_t angle, radix, level, k
+        cdef list angles = [length if down_columns else 0]  # of each block's c
+        for level, radix in enumerate(radices):
+            self.passes.radices[level], self.passes.twiddles[level] = radix, twiddles
+            for angle in angles:
+                for k in range(1, radix):
+                    put_root(twiddles, k * angle // radix, length)
+                    twiddles += 2
+            angles = [(angle + 4 * length * k) // radix for angle in angles for k in range(radix)]
+
+
+cdef dict schedules = {}
+
+
+cdef Schedule schedule_for(Py_ssize_t length, bint down_columns):
+    schedule = schedules.get(2 * length + down_columns)
+    if schedule is None:
+        schedule = Schedule(length, down_columns)
+        if length <= KEPT_LENGTH:
+            schedules[2 * length + down_columns] = schedule
+    return schedule

@@ -1,0 +1,19 @@
+from fastgrid._core.grid import Grid
+
+DECAYS: tuple[str, ...]
+
+class Stencil:
+    @property
+    def reach(self) -> tuple[int, int]: ...
+    @property
+    def weights(self) -> Grid: ...
+    def measure(self) -> None: ...
+
+class Diamond(Stencil):
+    def __init__(self, shape: tuple[int, ...], distance: int) -> None: ...
+
+class Disk(Stencil):
+    def __init__(
+        self, shape: tuple[int, ...], radius: float, height: float = 1, width: float = 1
+    ) -> None: ...
+    def weigh(self, decay: str) -> None: ...

@@ -1,0 +1,122 @@
+"""A tile: one box of outputs, the cells that it sees, and the scratch that one worker needs."""
+
+from libc.math cimport fabs
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
+
+from fastgrid._core.grid cimport Box, Source, cell_at, convert_row, is_plain
+from fastgrid._core.runtime cimport Task, Worker, share
+from fastgrid._core.simd cimport (
+    LANES,
+    lane_max,
+    lane_sum,
+    load,
+    nan_to_zero,
+    splat,
+    store,
+    vabs,
+    vector,
+    vmax,
+)
+from fastgrid._core.stencil cimport Offsets
+
+cdef enum:
+    LINE = 8  # doubles in a cache line
+    BANDS = 16  # pieces of a pass that threads share; fixed, so that no result depends on them
+
+cdef struct Survey:
+    double peak  # the largest magnitude
+    double energy  # the sum of squares
+    bint missing
+
+cdef struct Tile:
+    Source source
+    const Offsets* offsets
+    const void* transform  # NULL if the table slides
+    int workers  # threads inside this tile
+    Box box, seen
+    double* out
+    Py_ssize_t out_stride
+
+    Survey survey  # of the cells seen
+    double error  # a bound on the round-off in any output
+
+    double* buffer  # the ring of rows, or the transform's plane
+    double* rows  # a row for each worker, `row_size` apart
+    Py_ssize_t row_size
+    uint64_t* bits  # four bit planes
+
+
+cdef struct Gauge:
+    # A Survey in the making, a lane at a time.
+    vector peak, energy
+    vector probe  # a plain sum, which a missing cell turns to NaN
+
+
+cdef inline Gauge new_gauge() noexcept nogil:
+    return Gauge(splat(0), splat(0), splat(0))
+
+
+cdef inline Survey read_gauge(const Gauge* gauge) noexcept nogil:
+    cdef double probe = lane_sum(gauge.probe)
+    return Survey(lane_max(gauge.peak), lane_sum(gauge.energy), probe != probe)
+
+
+cdef const double* read_row(const Source* source, Py_ssize_t row, Py_ssize_t col,
+                            Py_ssize_t count, double* scratch) noexcept nogil:
+    if is_plain(source):
+        return <const double*>cell_at(&source.cells, row, col)
+    convert_row(source, row, col, count, scratch)
+    return scratch
+
+
+cdef inline vector take_in(Gauge* gauge, vector cells, bint squares) noexcept nogil:
+    gauge.probe += cells
+    cells = nan_to_zero(cells)
+    gauge.peak = vmax(gauge.peak, vabs(cells))
+    if squares:
+        gauge.energy += cells * cells
+    return cells
+
+
+cdef inline void load_row(const Tile* tile, Py_ssize_t row, double* out, Gauge* gauge,
+                          bint squares) noexcept nogil:
+    """Copy the seen part of a row, with zeros for missing cells."""
+    cdef Py_ssize_t j = 0, count = tile.seen.cols
+    cdef const double* cells = read_row(&tile.source, row, tile.seen.left, count, out)
+    cdef Gauge even = gauge[0], odd = new_gauge()  # two chains of dependent additions
+    cdef vector last
+    if count < LANES:
+        for j in range(count):
+            even.probe += splat(cells[j])
+            out[j] = cells[j] if cells[j] == cells[j] else 0
+            even.peak = vmax(even.peak, splat(fabs(out[j])))
+            even.energy += splat(out[j] * out[j] / LANES)
+    else:
+        # The last vector overlaps its neighbour. Counting a cell twice only loosens a bound.
+        last = take_in(&odd, load(cells + count - LANES), squares)
+        while j + 2 * LANES < count:
+            store(out + j, take_in(&even, load(cells + j), squares))
+            store(out + j + LANES, take_in(&odd, load(cells + j + LANES), squares))
+            j += 2 * LANES
+        if j + LANES < count:
+            store(out + j, take_in(&even, load(cells + j), squares))
+        store(out + count - LANES, last)
+    gauge[0] = Gauge(vmax(even.peak, odd.peak), even.energy + odd.energy, even.probe + odd.probe)
+
+
+cdef inline void clear(double* start, Py_ssize_t count) noexcept nogil:
+    memset(start, 0, count * sizeof(double))
+
+
+cdef inline Py_ssize_t band_start(Py_ssize_t count, Py_ssize_t band) noexcept nogil:
+    return count * band // BANDS
+
+
+cdef inline void in_bands(Task task, void* job, const Tile* tile, Worker* worker) noexcept nogil:
+    cdef Py_ssize_t band
+    if tile.workers > 1:
+        share(task, job, BANDS, tile.workers, worker)
+    else:
+        for band in range(BANDS):
+            task(job, band, worker)

@@ -1,0 +1,57 @@
+"""A checked description of the disk, from which any process can build its offset table."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastgrid._arrays import Floats, as_length
+from fastgrid._core.stencil import DECAYS, Disk
+
+Decay = str | Callable[[Floats], ArrayLike]
+CellSize = float | tuple[float, float]
+
+
+class DiskSpec(NamedTuple):
+    radius: float
+    decay: Decay
+    height: float
+    width: float
+
+    def outline(self, shape: tuple[int, ...], radius: float) -> Disk:
+        """The cells within some radius, with no weights."""
+        return Disk(shape, radius, self.height, self.width)
+
+
+def describe(radius: object, decay: Decay, cell_size: Any) -> DiskSpec:
+    if not (callable(decay) or (isinstance(decay, str) and decay in DECAYS)):
+        raise ValueError(f"decay must be a function or one of {', '.join(DECAYS)}, not {decay!r}")
+    if isinstance(cell_size, float | int) or np.ndim(cell_size) == 0:
+        height = width = as_length(cell_size, "cell_size")
+    elif len(cell_size) == 2:
+        height, width = (as_length(side, "cell_size") for side in cell_size)
+    else:
+        raise ValueError(f"cell_size must be a number or (height, width), not {cell_size!r}")
+    if not (height > 0 and width > 0 and height / width + width / height < math.inf):
+        raise ValueError(f"cell_size must be finite and above 0, not {cell_size!r}")
+    return DiskSpec(as_length(radius, "radius"), decay, height, width)
+
+
+def weighted(spec: DiskSpec, shape: tuple[int, ...]) -> Disk:
+    """The disk's offset table, cut to a grid of this shape."""
+    radius, decay, height, width = spec
+    disk = Disk(shape, radius, height, width)
+    disk.weigh(decay if isinstance(decay, str) else "uniform")
+    if callable(decay):
+        quadrant = np.frombuffer(disk.weights.memory()).reshape(disk.weights.shape)
+        rows, cols = inside = quadrant.nonzero()
+        weights = np.asarray(decay(np.hypot(rows * height, cols * width)))
+        if weights.dtype.kind not in "fiub" or weights.shape not in ((), rows.shape):
+            raise ValueError("decay must return one real weight for each distance")
+        if not (np.isfinite(weights) & (weights >= 0)).all():
+            raise ValueError("decay must return finite weights of 0 or more")
+        quadrant[inside] = weights
+        disk.measure()
+    return disk

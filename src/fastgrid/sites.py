@@ -1,0 +1,187 @@
+"""Sites: where does a disk collect the most?"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastgrid import _blocks, _choice
+from fastgrid._arrays import (
+    Floats,
+    Raster,
+    Slices,
+    as_count,
+    as_length,
+    as_raster,
+    as_workers,
+    same_shape,
+)
+from fastgrid._choice import Site
+from fastgrid._disk import CellSize, Decay, DiskSpec, describe, weighted
+from fastgrid._limits import MAX_RASTER_CELLS
+
+__all__ = ["Site", "best_site", "best_sites", "disk_mean", "disk_sum", "sum_blocks"]
+
+
+def disk_sum(
+    grid: ArrayLike | Raster,
+    radius: float,
+    *,
+    decay: Decay = "inverse",
+    cell_size: CellSize = 1,
+    workers: int | None = None,
+) -> Floats:
+    """The weighted sum over the disk around each cell.
+
+    Each sum is within 1e-9 of the sum of ``|value * weight|`` over its own disk, whatever lies
+    elsewhere. The time for a cell grows only with the logarithm of the radius.
+
+    Parameters
+    ----------
+    grid : array_like, 2-D
+        Any real dtype. NaN and masked cells are missing; infinity is an error. A Dask array
+        gives a lazy Dask array.
+    radius : float
+        A cell counts if its distance is strictly less. Nothing lies outside the grid.
+    decay : {"inverse", "uniform", "linear", "gaussian"} or callable
+        The weight at distance d: 1/(1+d), 1, 1 - d/r, or a Gaussian with sigma r/3, with d and
+        r in cells of the shorter side. A callable gets an array of distances in the unit of
+        `cell_size`, and returns finite weights of 0 or more.
+    cell_size : float or (height, width)
+        In the unit of `radius`.
+    workers : int, optional
+        Threads; by default, the CPUs that the process may use. The result does not depend on it.
+
+    Returns
+    -------
+    ndarray of float64
+        NaN only where the disk has cells and all are missing.
+
+    Examples
+    --------
+    >>> disk_sum([[np.nan, 2, 0, 0, 4]], 1.2)
+    array([[1., 2., 1., 2., 4.]])
+    """
+    raster = as_raster(grid, "grid")
+    return _field(raster, describe(radius, decay, cell_size), False, as_workers(workers))
+
+
+def disk_mean(
+    grid: ArrayLike | Raster,
+    radius: float,
+    *,
+    decay: Decay = "inverse",
+    cell_size: CellSize = 1,
+    workers: int | None = None,
+) -> Floats:
+    """`disk_sum`, divided by the weights of the cells with data; NaN where those total zero.
+
+    Examples
+    --------
+    >>> disk_mean([[np.nan, 2, 8]], 1.2)
+    array([[2., 4., 6.]])
+    """
+    raster = as_raster(grid, "grid")
+    return _field(raster, describe(radius, decay, cell_size), True, as_workers(workers))
+
+
+def best_site(
+    grid: ArrayLike | Raster,
+    radius: float,
+    *,
+    allowed: ArrayLike | Raster | None = None,
+    decay: Decay = "inverse",
+    cell_size: CellSize = 1,
+    workers: int | None = None,
+) -> Site:
+    """The first cell in row order whose `disk_sum` is within 1e-12, relatively, of the largest.
+
+    A site stands on a cell with data or, if `allowed` is given, where that is not zero. The
+    other arguments are those of `disk_sum`. No full-size array is made.
+
+    Raises
+    ------
+    ValueError
+        If there is no such cell.
+
+    Examples
+    --------
+    >>> best_site(np.ones((8, 8)), 1.2)
+    Site(row=1, col=1, value=3.0)
+    """
+    request = _choice.Request(describe(radius, decay, cell_size), 0.0, as_workers(workers))
+    sites = _choose(request, as_raster(grid, "grid"), allowed, 1)
+    if not sites:
+        raise ValueError(
+            "grid has no cell with data" if allowed is None else "no allowed cell has data in reach"
+        )
+    return sites[0]
+
+
+def best_sites(
+    grid: ArrayLike | Raster,
+    radius: float,
+    count: int,
+    *,
+    spacing: float | None = None,
+    allowed: ArrayLike | Raster | None = None,
+    decay: Decay = "inverse",
+    cell_size: CellSize = 1,
+    workers: int | None = None,
+) -> list[Site]:
+    """The `best_site`, then the best at least `spacing` from those taken, up to `count` of them.
+
+    `spacing` is in the unit of `cell_size`, and is twice the radius by default, so that no cell
+    counts for two sites. No cell is taken twice, and fewer are returned when no more fit.
+
+    Examples
+    --------
+    >>> best_sites([[1, 9, 8, 0, 0, 4]], 1.2, 3)
+    [Site(row=0, col=1, value=13.5), Site(row=0, col=5, value=4.0)]
+    """
+    disk = describe(radius, decay, cell_size)
+    spacing = 2 * disk.radius if spacing is None else as_length(spacing, "spacing")
+    request = _choice.Request(disk, spacing, as_workers(workers))
+    return _choose(request, as_raster(grid, "grid"), allowed, as_count(count, "count"))
+
+
+def sum_blocks(
+    grid: ArrayLike | Raster, radius: float, *, decay: Decay, cell_size: CellSize
+) -> Iterator[tuple[Slices, Floats]]:
+    """`disk_sum` a block at a time, in row order, for a writer that cannot hold the whole."""
+    raster = as_raster(grid, "grid")
+    stencil = weighted(describe(radius, decay, cell_size), raster.shape)
+    for block in _blocks.cut(raster.shape, stencil.reach):
+        sums = np.empty(block.window[2:])
+        _blocks.write_block(raster, block, stencil, sums, False, None)
+        yield block.inner, sums
+
+
+def _is_dask(raster: object) -> bool:
+    return hasattr(raster, "map_overlap")
+
+
+def _field(raster: Any, disk: DiskSpec, mean: bool, workers: int | None) -> Floats:
+    if type(raster) is not np.ndarray and _is_dask(raster):
+        from fastgrid import _dask
+
+        return _dask.field(raster, disk, mean, workers)
+    out = np.empty(raster.shape)
+    _blocks.write(raster, weighted(disk, raster.shape), out, mean, workers)
+    return out
+
+
+def _choose(request: _choice.Request, raster: Raster, allowed: Any, count: int) -> list[Site]:
+    rows, cols = raster.shape
+    if rows * cols > MAX_RASTER_CELLS:
+        raise ValueError(f"grid has {rows * cols:,} cells; the limit is {MAX_RASTER_CELLS:,}")
+    if allowed is not None:
+        allowed = as_raster(allowed, "allowed")
+        same_shape(allowed, "allowed", raster.shape)
+    count = min(count, rows * cols)
+    if _is_dask(raster):
+        from fastgrid import _dask
+
+        return _dask.choose(request, raster, allowed, count)
+    return _choice.choose(request, raster, allowed, count)

@@ -1,0 +1,111 @@
+import numpy as np
+import plain
+import pytest
+from test_disk_sum import dense, signed, sparse, spiked
+
+from fastgrid import Site, _blocks, best_site, best_sites, disk_sum
+
+
+def constant(shape, rng):
+    return np.full(shape, 0.1)
+
+
+def few_values(shape, rng):
+    return 1.0 * (rng.random(shape) < 0.003)
+
+
+def negative(shape, rng):
+    return -few_values(shape, rng)
+
+
+def plateau_with_a_pit(shape, rng):
+    grid = np.ones(shape)
+    grid[-1, 0] = -1e7
+    return grid
+
+
+KINDS = [dense, signed, sparse, spiked, constant, few_values, negative, plateau_with_a_pit]
+
+
+def check(grid, radius, count, given=None, **options):
+    expected = plain.best_sites(grid, radius, count, **options)
+    found = best_sites(grid if given is None else given, radius, count, **options)
+    assert [site[:2] for site in found] == [site[:2] for site in expected]
+    assert [site.value for site in found] == pytest.approx([site[2] for site in expected], 1e-12)
+
+
+def test_a_tie_goes_to_the_first_cell(level):
+    assert best_site(np.ones((8, 8)), 1.2) == Site(1, 1, 3.0)
+    assert best_site(np.ones((700, 900)), 100, decay="uniform") == Site(99, 99, 31397.0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("radius", [0, 1.5, 4, 9])
+def test_against_the_definition(level, kind, radius, rng):
+    grid = kind((150, 560), rng)
+    check(grid, radius, 1)
+    check(grid, radius, 12)
+    check(grid, radius, 12, spacing=5, allowed=rng.random(grid.shape) < 0.3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_small_grids_until_no_site_fits(level, kind, rng):
+    for _ in range(10):
+        grid = kind(tuple(rng.integers(1, 14, size=2)), rng)
+        check(grid, 9 * rng.random(), 999, spacing=rng.choice([0, 2, 4.5, 1e9]), cell_size=(1, 1.5))
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("radius", [1.5, 8])
+def test_blocks_give_the_same_sites(kind, radius, rng, monkeypatch):
+    monkeypatch.setattr(_blocks, "SIDE", 16)
+    grid = kind((70, 110), rng)
+    allowed = rng.random(grid.shape) < 0.5
+    check(grid, radius, 15, grid.astype(">f8"))
+    check(grid, radius, 15, grid.astype(">f8"), spacing=31, allowed=allowed)
+
+
+def test_a_tie_is_measured_from_the_overall_maximum(monkeypatch):
+    monkeypatch.setattr(_blocks, "SIDE", 4)
+    grid = np.zeros((1, 64))
+    grid[0, [1, 2, 60]] = 1 - 1.4e-12, 1 - 0.7e-12, 1
+    assert best_site(grid, 1).col == best_site(grid.astype(">f8"), 1).col == 2
+
+
+@pytest.mark.parametrize("radius", [2, 30])
+def test_a_grid_larger_than_the_cache(radius, rng):
+    grid = rng.random((2300, 2400), np.float32)
+    total = disk_sum(grid, radius)
+    for site in best_sites(grid, radius, 150, spacing=150):
+        assert np.unravel_index(total.argmax(), total.shape) == site[:2]
+        assert site.value == pytest.approx(total[site[:2]], 1e-12)
+        window = np.s_[
+            max(site.row - 150, 0) : site.row + 150, max(site.col - 150, 0) : site.col + 150
+        ]
+        rows, cols = np.indices(total.shape, sparse=True)
+        near = np.hypot(rows[window[0]] - site.row, cols[:, window[1]] - site.col) < 150
+        total[window][near] = -np.inf
+
+
+def test_a_site_stands_on_data_unless_allowed_says_otherwise():
+    grid = [[5, np.nan, 5, np.nan, np.nan, np.nan]]
+    assert best_site(grid, 1.5, decay="uniform") == Site(0, 0, 5)
+    assert best_site(grid, 1.5, decay="uniform", allowed=np.ones((1, 6))) == Site(0, 1, 10)
+    assert best_sites(grid, 1.5, 3, allowed=[[0, 0, 0, 0, 1, 1]]) == []
+    assert best_sites(grid, 1.5, 0) == []
+
+
+@pytest.mark.parametrize(
+    ("grid", "allowed", "words"),
+    [
+        ([[np.nan]], None, "no cell with data"),
+        ([[1]], [[0]], "no allowed cell"),
+        ([[1]], [[1, 1]], "allowed has shape"),
+        ([[1]], [[np.nan]], "allowed holds NaN"),
+        ([[np.inf, 1]], None, "infinity"),
+        ([[1.7e308, 1.7e308]], None, "too large"),
+    ],
+)
+def test_errors(grid, allowed, words):
+    with pytest.raises(ValueError, match=words):
+        best_site(grid, 2, allowed=allowed)

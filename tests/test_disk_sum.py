@@ -1,0 +1,218 @@
+import math
+
+import numpy as np
+import plain
+import pytest
+from numpy import nan
+from numpy.testing import assert_allclose, assert_array_equal
+
+from fastgrid import _blocks, _core, disk_mean, disk_sum
+from fastgrid._core.grid import Grid
+from fastgrid._core.stencil import Disk
+
+
+def dense(shape, rng):
+    return rng.random(shape)
+
+
+def signed(shape, rng):
+    return rng.standard_normal(shape)
+
+
+def sparse(shape, rng):
+    """Heavy tails, true zeros, scattered holes and a sea of missing cells."""
+    grid = rng.lognormal(0, 4, shape) * (rng.random(shape) < 0.02)
+    grid[rng.random(shape) < 0.1] = nan
+    grid[: shape[0] // 2, : shape[1] // 2] = nan
+    return grid
+
+
+def spiked(shape, rng):
+    grid = rng.random(shape)
+    grid.flat[rng.integers(grid.size, size=3)] = 1e20, -1e40, 1e9
+    return grid
+
+
+def ramp(shape, rng):
+    return rng.standard_normal(shape) * 10.0 ** np.linspace(-200, 200, shape[1])
+
+
+def cancelling(shape, rng):
+    grid = np.zeros(shape)
+    grid[::7, ::2], grid[::7, 1::2] = 1e6, -1e6
+    return grid
+
+
+def extreme(shape, rng):
+    grid = rng.random(shape) * 1e-290
+    grid[-1, -1] = 1e308
+    return grid
+
+
+KINDS = [dense, signed, sparse, spiked, ramp, cancelling, extreme]
+
+
+def assert_local(found, expected, magnitudes):
+    assert_array_equal(np.isnan(found), np.isnan(expected))
+    assert not (abs(found - expected) > 1e-9 * magnitudes).any()
+
+
+def check(grid, radius, **options):
+    total, magnitudes, weights = plain.sums(grid, plain.disk(np.shape(grid), radius, **options))
+    assert_local(disk_sum(grid, radius, **options), total, magnitudes)
+    with np.errstate(invalid="ignore"):
+        assert_local(disk_mean(grid, radius, **options), total / weights, magnitudes / weights)
+
+
+@pytest.mark.parametrize(
+    ("grid", "radius", "expected"),
+    [
+        ([[nan, 2, 0, 0, 4]], 1.2, [[1, 2, 1, 2, 4]]),
+        (np.ma.masked_equal([[-9999, 2, 0, 0, 4]], -9999), 1.2, [[1, 2, 1, 2, 4]]),
+        ([[7, 0, 0, 0, 0, 0, 0]], 1.2, [[7, 3.5, 0, 0, 0, 0, 0]]),
+        ([[1e20, 0, 0, 0, 2, 0, 0]], 1.2, [[1e20, 5e19, 0, 1, 2, 1, 0]]),
+        (np.full((1, 3), 200, np.uint8), 1.2, [[300, 400, 300]]),
+        ([[1, 2, 3]], 1e9, [[3, 4, 13 / 3]]),
+        ([[1, 2, 3]], math.inf, [[3, 4, 13 / 3]]),
+        ([[1, nan, 3]], 0, [[0, 0, 0]]),
+        ([[1, nan, 3]], 1, [[1, nan, 3]]),
+        ([[0, 0], [0, 2]], math.sqrt(2), [[0, 1], [1, 2]]),
+    ],
+)
+def test_known_sums(level, grid, radius, expected):
+    assert_allclose(disk_sum(grid, radius), expected, rtol=1e-15)
+
+
+@pytest.mark.parametrize("row", [[nan, 2, 0, 0, 4], [7, 0], [1e20, *[0] * 30, 2], [200] * 3])
+def test_known_faults_inside_a_transform(level, row):
+    grid = np.zeros((90, 130))
+    grid[40, 50 : 50 + len(row)] = row
+    check(grid, 12)
+
+
+def test_a_radius_is_not_cut_to_an_integer():
+    assert disk_sum(np.ones((9, 9)), 2.9, decay="uniform")[4, 4] == 25
+
+
+def test_the_rim_is_left_out_in_any_unit():
+    for size in 0.1, 0.3, 30, 1 / 3, 1e-200:
+        assert disk_sum(np.ones((11, 11)), 5 * size, decay="uniform", cell_size=size)[5, 5] == 69
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("radius", [1.5, 2.5, 3.5, 4.5, 5.5, 6.5, 7.5, 14])
+def test_several_tiles(level, kind, radius, rng):
+    check(kind((83, 531) if radius < 7 else (301, 277), rng), radius)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_small_shapes_and_any_radius(level, kind, rng):
+    for _ in range(25):
+        shape = tuple(rng.integers(1, rng.choice([4, 20, 40], size=2)))
+        check(kind(shape, rng), rng.choice([3, 12, 60]) * rng.random())
+
+
+def test_a_reach_beyond_one_word_of_bits(level, rng):
+    check(sparse((7, 900), rng), 150)
+    check(sparse((900, 5), rng), 150)
+
+
+def test_every_transform_length(level, rng):
+    """A lone tile's length follows the grid, so this meets each radix in each position."""
+    for side in range(9, 1100, 23):
+        for shape in (side, 3), (3, side):
+            grid = rng.random(shape)
+            weights = np.arange(side)
+            disk = 1 / (1 + np.hypot(abs(weights[:, None] - weights), np.arange(3)[:, None, None]))
+            lines = grid if shape[0] == 3 else grid.T
+            expected = [sum(disk[abs(i - k)] @ lines[k] for k in range(3)) for i in range(3)]
+            found = disk_sum(grid, 1e9)
+            assert_allclose(found if shape[0] == 3 else found.T, expected, rtol=1e-13)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("method", ["slide", "transform"])
+def test_each_method_on_a_window(level, kind, method, rng):
+    grid, out = kind((70, 90), rng), np.empty((40, 31))
+    disk = Disk(grid.shape, 4.2)
+    disk.weigh("inverse")
+    _core.convolve.Convolution(Grid(grid), disk, 2, (2, 50, 40, 31), method).write(Grid(out))
+    total, magnitudes, _ = plain.sums(grid, plain.disk(grid.shape, 4.2))
+    assert_local(out, total[2:42, 50:81], magnitudes[2:42, 50:81])
+
+
+@pytest.mark.parametrize(
+    "decay", [*plain.DECAYS, lambda d: np.exp(-d), lambda d: 1.0 * (d > 40), lambda d: 0]
+)
+@pytest.mark.parametrize("cell_size", [(30, 30), (10, 25), (70, 6)])
+def test_decays_and_cell_sizes(decay, cell_size, rng):
+    for radius in 55, 310:
+        check(sparse((41, 47), rng), radius, decay=decay, cell_size=cell_size)
+
+
+def test_sums_of_data_that_is_not_negative_are_not_negative(level, rng):
+    assert np.nanmin(disk_sum(sparse((400, 500), rng), 9)) == 0
+
+
+@pytest.mark.parametrize("dtype", [*"?bhilBHILefdg", ">f8", ">i2"])
+def test_every_dtype_and_layout(level, dtype, rng, monkeypatch):
+    monkeypatch.setattr(_blocks, "SIDE", 16)
+    grid = rng.integers(0 if np.dtype(dtype).kind == "u" else -100, 100, (37, 70)).astype(dtype)
+    grid.flags.writeable = False
+    unaligned = np.frombuffer(b"." + grid.tobytes(), dtype, offset=1).reshape(grid.shape)
+    masked = np.ma.array(grid, mask=rng.random(grid.shape) < 0.8)
+    for view in grid, grid.T, grid[::-1, ::-2], unaligned, masked, masked.T:
+        check(view, 2.5)
+    check(masked, 8)
+
+
+def test_any_non_zero_byte_is_true():
+    assert disk_sum(np.full((1, 1), 255, np.uint8).view(bool), 1) == 1
+
+
+def test_a_memory_map(tmp_path, rng):
+    np.save(tmp_path / "grid.npy", sparse((50, 60), rng).astype(np.float32))
+    check(np.load(tmp_path / "grid.npy", mmap_mode="r"), 9)
+
+
+@pytest.mark.parametrize("function", [disk_sum, disk_mean])
+@pytest.mark.parametrize("radius", [2, 20, 400])
+def test_the_result_does_not_depend_on_workers(level, function, radius, rng):
+    grid = sparse((610, 700), rng)
+    alone = function(grid, radius, workers=1)
+    for workers in 2, 3, 7:
+        assert_array_equal(function(grid, radius, workers=workers), alone)
+
+
+@pytest.mark.parametrize("radius", [0, 2, 20])
+def test_infinity_is_an_error_unless_it_is_masked(level, radius):
+    grid = np.ones((40, 41))
+    grid[-1, -1] = -np.inf
+    with pytest.raises(ValueError, match="grid holds infinity"):
+        disk_sum(grid, radius)
+    check(np.ma.masked_invalid(grid), radius)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error", "words"),
+    [
+        ({"grid": [1, 2]}, ValueError, "grid must have 2 dimensions"),
+        ({"grid": [[1, 2], [3]]}, ValueError, "grid is not a rectangular"),
+        ({"grid": [[]]}, ValueError, "grid has no cells"),
+        ({"grid": [[1j]]}, TypeError, "grid must hold real"),
+        ({"grid": [["1"]]}, TypeError, "grid must hold real"),
+        ({"radius": -1}, ValueError, "radius must be 0 or more"),
+        ({"radius": nan}, ValueError, "radius must be 0 or more"),
+        ({"radius": "2"}, TypeError, "radius must be a real"),
+        ({"decay": "cubic"}, ValueError, "decay must be"),
+        ({"decay": lambda d: d - 1}, ValueError, "decay must return finite"),
+        ({"decay": lambda d: d[:1]}, ValueError, "one real weight for each"),
+        ({"cell_size": 0}, ValueError, "cell_size must be finite"),
+        ({"cell_size": (1, math.inf)}, ValueError, "cell_size must be finite"),
+        ({"cell_size": (1, 2, 3)}, ValueError, "cell_size must be a number or"),
+        ({"workers": 0}, ValueError, "workers must be 1 or more"),
+    ],
+)
+def test_bad_arguments(arguments, error, words):
+    with pytest.raises(error, match=words):
+        disk_sum(**{"grid": np.ones((3, 3)), "radius": 2} | arguments)
