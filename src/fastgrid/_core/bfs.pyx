@@ -1,0 +1,159 @@
+"""The 0-1 breadth-first search: fewest removals first, then fewest steps.
+
+Entering a cell costs the same from every side, so a cell is final when it is first seen. The
+deque is two arrays: `queue` for free cells, which belong to this level, and `deferred` for
+obstacles, which seed the next. Each is in order of steps, so merging a level's seeds with its
+queue visits the level in order of steps too. On a random map no branch on a neighbour can be
+predicted, so each neighbour is written to both arrays and only the counts depend on it.
+"""
+
+from libc.stdint cimport UINT64_MAX, int32_t, int64_t, uint8_t, uint64_t
+from libc.string cimport memmove
+
+from fastgrid._core.grid cimport INT32, INT64, Grid
+from fastgrid._core.runtime cimport Arena, Worker, interrupted, spread
+from fastgrid._core.simd cimport LANES  # no-cython-lint: its header forces inlining
+from fastgrid._core.terrain cimport FREE, OBSTACLE, Map, Terrain, index_of
+
+# An entry is its steps, the side that it was entered by, and its flat index, high bits to low.
+ctypedef uint64_t Entry
+
+cdef enum:
+    SIDE_SHIFT = 31
+    STEPS_SHIFT = 33
+    INDEX_MASK = 0x7FFFFFFF
+    TRAIL = 12  # bits of a ground byte that keep the side, once its cell is closed
+    BATCH = 1 << 14  # cells between chores: Ctrl-C, and moving the queue back to its start
+
+cdef struct Search:
+    Map map
+    Entry* seeds
+    Entry* queue
+    Entry* deferred
+    Py_ssize_t queued, deferred_count
+    Py_ssize_t budget
+    int32_t* costs  # or NULL, to look for the goal
+    Py_ssize_t goal
+    Entry arrival
+
+
+cdef inline void enter(Search* search, Py_ssize_t cell, Entry entry) noexcept nogil:
+    cdef uint8_t ground = search.map.ground[cell]
+    search.map.ground[cell] = ground & TRAIL
+    search.queue[search.queued] = search.deferred[search.deferred_count] = entry | cell
+    search.queued += ground & FREE
+    search.deferred_count += (ground & OBSTACLE) >> 1
+
+
+cdef inline Entry traverse(Search search, bint routing, Worker* worker) noexcept nogil:
+    cdef Py_ssize_t cell, pitch = search.map.pitch
+    cdef Py_ssize_t cost = 0, head = 0, next_seed = 0, chores = BATCH
+    cdef double per_row = 1.0 / pitch
+    cdef Entry entry, seed
+    search.seeds[0] = UINT64_MAX
+    while True:
+        if routing:
+            search.queue[search.queued] = UINT64_MAX
+            entry, seed = search.queue[head], search.seeds[next_seed]
+            head += entry < seed
+            next_seed += entry >= seed
+            entry = min(entry, seed)
+        else:  # with no order to keep, the seeds are the start of the queue
+            entry = search.queue[head] if head < search.queued else UINT64_MAX
+            head += 1
+
+        if entry == UINT64_MAX:
+            if search.deferred_count == 0 or cost == search.budget:
+                return UINT64_MAX
+            if routing:
+                search.deferred[search.deferred_count] = UINT64_MAX
+                search.seeds, search.deferred, search.queued = search.deferred, search.seeds, 0
+            else:
+                search.queue, search.deferred = search.deferred, search.queue
+                search.queued = search.deferred_count
+            head = next_seed = search.deferred_count = 0
+            cost += 1
+            continue
+
+        cell = entry & INDEX_MASK
+        if routing:
+            search.map.ground[cell] = (entry >> (SIDE_SHIFT - 2)) & TRAIL
+            if cell == search.goal:
+                return entry
+            entry = ((entry >> STEPS_SHIFT) + 1) << STEPS_SHIFT
+        else:
+            search.costs[cell - search.map.cols - <Py_ssize_t>((cell + 0.5) * per_row)] = cost
+            entry = 0
+        enter(&search, cell - pitch, entry)
+        enter(&search, cell - 1, entry | <Entry>(1 * routing) << SIDE_SHIFT)
+        enter(&search, cell + 1, entry | <Entry>(2 * routing) << SIDE_SHIFT)
+        enter(&search, cell + pitch, entry | <Entry>(3 * routing) << SIDE_SHIFT)
+
+        chores -= 1
+        if chores == 0:
+            chores = BATCH
+            if interrupted(worker):
+                return UINT64_MAX
+            if 2 * head > search.queued:
+                search.queued -= head
+                memmove(search.queue, search.queue + head, search.queued * sizeof(Entry))
+                head = 0
+
+
+cdef void run(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef Search* search = <Search*>job
+    if search.costs == NULL:
+        search.arrival = traverse(search[0], True, worker)
+    else:
+        traverse(search[0], False, worker)
+
+
+cdef int prepare(Search* search, Terrain terrain, budget, Arena memory) except -1:
+    cdef Py_ssize_t cells = terrain.map.rows * terrain.map.cols
+    search.map, search.costs = terrain.map, NULL
+    search.budget = cells if budget is None else min(budget, cells)
+    search.queued = search.deferred_count = 0
+    # Only the pages that a search reaches are ever touched.
+    search.seeds = <Entry*>memory.take(cells + 1, sizeof(Entry))
+    search.queue = <Entry*>memory.take(cells + 1, sizeof(Entry))
+    search.deferred = <Entry*>memory.take(cells + 1, sizeof(Entry))
+    return 0
+
+
+def fill_costs(Terrain terrain, Grid sources, budget, Grid costs):
+    """Write the cost of each cell within the budget. `sources` has a (row, col) in each row."""
+    cdef const int64_t* cells = <int64_t*>sources.packed(INT64)
+    cdef Arena memory = Arena()
+    cdef Search search
+    cdef Py_ssize_t k
+    prepare(&search, terrain, budget, memory)
+    search.costs = <int32_t*>costs.packed(INT32)
+    for k in range(sources.source.rows):
+        enter(&search, index_of(&search.map, cells[2 * k], cells[2 * k + 1]), 0)
+    spread(run, &search, 1, 1)
+
+
+def find_route(Terrain terrain, start, goal, budget=None):
+    """The route's cells as int64 (row, col) pairs in a bytearray, or None if there is none."""
+    cdef Arena memory = Arena()
+    cdef Search search
+    prepare(&search, terrain, budget, memory)
+    cdef Py_ssize_t k, side, row = goal[0], col = goal[1]
+    search.goal = index_of(&search.map, row, col)
+    if not search.map.ground[search.goal]:
+        return None
+    enter(&search, index_of(&search.map, start[0], start[1]), 0)
+    spread(run, &search, 1, 1)
+    if search.arrival == UINT64_MAX:
+        return None
+
+    cdef Py_ssize_t count = (search.arrival >> STEPS_SHIFT) + 1
+    route = bytearray(2 * count * sizeof(int64_t))
+    cdef int64_t* cells = <int64_t*><char*>route
+    with nogil:
+        for k in reversed(range(count)):
+            cells[2 * k], cells[2 * k + 1] = row, col
+            side = search.map.ground[index_of(&search.map, row, col)] >> 2
+            row += (side == 0) - (side == 3)
+            col += (side == 1) - (side == 2)
+    return route

@@ -1,0 +1,43 @@
+"""An obstacle map as a graph, with each free region contracted to one node.
+
+Node 0 stands for every closed cell. Obstacles come next, in row order, and then the regions. An
+obstacle has one point and four links. A region's points are its corner cells, which include its
+whole convex hull, and its links are the obstacles on its border.
+"""
+
+from libc.stdint cimport int32_t, uint8_t, uint32_t
+
+from fastgrid._core.runtime cimport Arena
+from fastgrid._core.terrain cimport Terrain
+
+
+cdef struct Point:
+    int32_t row, col
+
+cdef struct Network:
+    Py_ssize_t first_region, nodes
+    int32_t* links
+    Point* points
+    Py_ssize_t* link_starts  # for each region, and one more
+    uint32_t* point_starts
+    uint8_t* marks  # for each point: whether it may still end a farther pair
+
+
+cdef class Graph:
+    cdef Network network
+    cdef Terrain terrain
+    cdef Arena memory
+    cdef int32_t* queue
+    cdef uint8_t* seen
+
+
+cdef inline Py_ssize_t first_link(const Network* network, Py_ssize_t node) noexcept nogil:
+    if node < network.first_region:
+        return 4 * node
+    return network.link_starts[node - network.first_region]
+
+
+cdef inline Py_ssize_t first_point(const Network* network, Py_ssize_t node) noexcept nogil:
+    if node < network.first_region:
+        return node
+    return network.point_starts[node - network.first_region]

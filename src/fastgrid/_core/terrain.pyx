@@ -1,0 +1,45 @@
+"""Lay out an obstacle map for searching."""
+
+from libc.string cimport memset
+
+from fastgrid._core.grid cimport BOOL, Grid
+
+from fastgrid._limits import MAX_CELLS, MAX_MAP_SIDE
+
+
+def check_size(rows, cols):
+    if (rows + 2) * (cols + 1) > MAX_CELLS or max(rows, cols) >= MAX_MAP_SIDE:
+        raise ValueError(
+            f"a map of {rows:,} by {cols:,} is past the limit of {MAX_CELLS:,} cells, "
+            f"border included, and {MAX_MAP_SIDE:,} a side"
+        )
+
+
+cdef void lay_row(uint8_t* ground, Py_ssize_t cols, const uint8_t* obstacles,
+                  const uint8_t* walls, uint8_t blocked) noexcept nogil:
+    cdef Py_ssize_t j
+    for j in range(cols):
+        ground[j] = blocked if obstacles[j] else <uint8_t>FREE
+    if walls != NULL:
+        for j in range(cols):
+            ground[j] = <uint8_t>CLOSED if walls[j] else ground[j]
+    ground[cols] = CLOSED
+
+
+cdef class Terrain:
+    """A map to search once. `treat` may turn every obstacle "free" or "closed"."""
+
+    def __init__(self, Grid obstacles, Grid walls=None, treat=None):
+        cdef Py_ssize_t row, rows = obstacles.source.rows, cols = obstacles.source.cols
+        check_size(rows, cols)
+        cdef const uint8_t* blocks = <uint8_t*>obstacles.packed(BOOL)
+        cdef uint8_t* bars = NULL if walls is None else <uint8_t*>walls.packed(BOOL)
+        cdef uint8_t blocked = OBSTACLE if treat is None else FREE if treat == "free" else CLOSED
+        self.memory = Arena()
+        self.map = Map(<uint8_t*>self.memory.take(rows + 2, cols + 1), rows, cols, cols + 1)
+        with nogil:
+            memset(self.map.ground, CLOSED, cols + 1)
+            memset(self.map.ground + index_of(&self.map, rows, 0), CLOSED, cols + 1)
+            for row in range(rows):
+                lay_row(self.map.ground + index_of(&self.map, row, 0), cols, blocks + row * cols,
+                        NULL if bars == NULL else bars + row * cols, blocked)

@@ -1,0 +1,183 @@
+"""How far connected cells can lie apart along a direction, for eight directions at once.
+
+For a direction u, let low[t][v] be the least u . a over the cells a that reach node v within t
+removals. One sweep over the graph takes t to t + 1:
+
+    obstacle:  low[t + 1][v] = min(u . v, low[t] of its four neighbours)
+    region:    low[t + 1][v] = min(low[t][v], low[t + 1] of the obstacles on its border)
+
+A point p of node v then leads a pair by u . p - low[T][v], and the largest lead is the width.
+There are eight directions at every SIMD level, so that the same pair wins on every CPU.
+"""
+
+from libc.stdint cimport INT32_MAX, int32_t
+
+from fastgrid._core.regions cimport Graph, Network, Point, first_point
+from fastgrid._core.runtime cimport Arena, Task, Worker, interrupted, share, spread, thread_count
+from fastgrid._core.simd cimport ceil_div
+
+cdef enum:
+    BATCH = 4096  # nodes in a task
+    THREAD_NODES = 20_000  # nodes that repay a thread
+
+DIRECTIONS = 8
+
+cdef struct Octet:  # the compiler turns the loops over its lanes into vector instructions
+    int32_t[8] lanes
+
+cdef struct Sweep:
+    Network network
+    Octet downs, acrosses  # the directions' components
+    Octet* old
+    Octet* new
+    const Octet* own  # holds u . v, or something lower that is as true
+    Py_ssize_t budget
+    int workers
+    Octet bar
+    Py_ssize_t[8] leaders
+
+
+cdef inline Octet all_of(int32_t value) noexcept nogil:
+    cdef Octet result
+    cdef int k
+    for k in range(8):
+        result.lanes[k] = value
+    return result
+
+
+cdef inline Octet lower(Octet a, Octet b) noexcept nogil:
+    cdef int k
+    for k in range(8):
+        a.lanes[k] = min(a.lanes[k], b.lanes[k])
+    return a
+
+
+cdef inline Octet along(const Sweep* sweep, Point point) noexcept nogil:
+    cdef Octet result
+    cdef int k
+    for k in range(8):
+        result.lanes[k] = sweep.downs.lanes[k] * point.row + sweep.acrosses.lanes[k] * point.col
+    return result
+
+
+cdef void start_nodes(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
+    cdef const Sweep* sweep = <Sweep*>job
+    cdef const Network* network = &sweep.network
+    cdef Octet low, nothing = all_of(INT32_MAX)
+    cdef Py_ssize_t node, point
+    for node in range(max(batch * BATCH, 1), min((batch + 1) * BATCH, network.nodes)):
+        low = nothing
+        for point in range(first_point(network, node), first_point(network, node + 1)):
+            low = lower(low, along(sweep, network.points[point]))
+        if node < network.first_region:
+            sweep.old[node] = nothing
+            sweep.new[node] = low
+        else:
+            sweep.old[node] = low
+
+
+cdef void sweep_obstacles(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
+    cdef Sweep sweep = (<Sweep*>job)[0]
+    cdef const int32_t* links
+    cdef Py_ssize_t node
+    for node in range(max(batch * BATCH, 1), min((batch + 1) * BATCH, sweep.network.first_region)):
+        links = sweep.network.links + 4 * node
+        sweep.new[node] = lower(
+            lower(lower(sweep.old[links[0]], sweep.old[links[1]]), sweep.own[node]),
+            lower(sweep.old[links[2]], sweep.old[links[3]]),
+        )
+
+
+cdef void sweep_regions(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
+    cdef Sweep sweep = (<Sweep*>job)[0]
+    cdef Py_ssize_t region, link, first = sweep.network.first_region
+    cdef Octet low
+    for region in range(batch * BATCH, min((batch + 1) * BATCH, sweep.network.nodes - first)):
+        low = sweep.old[first + region]
+        for link in range(sweep.network.link_starts[region], sweep.network.link_starts[region + 1]):
+            low = lower(low, sweep.new[sweep.network.links[link]])
+        sweep.new[first + region] = low
+
+
+cdef inline void over(Task task, Sweep* sweep, Py_ssize_t nodes, Worker* worker) noexcept nogil:
+    share(task, sweep, ceil_div(nodes, BATCH), sweep.workers, worker)
+
+
+cdef void run_sweeps(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef Sweep* sweep = <Sweep*>job
+    cdef Py_ssize_t _removal
+    sweep.old[0] = all_of(INT32_MAX)
+    sweep.new[0] = all_of(INT32_MAX)
+    over(start_nodes, sweep, sweep.network.nodes, worker)
+    sweep.own = sweep.new
+    for _removal in range(sweep.budget):
+        over(sweep_obstacles, sweep, sweep.network.first_region, worker)
+        over(sweep_regions, sweep, sweep.network.nodes - sweep.network.first_region, worker)
+        sweep.old, sweep.new = sweep.new, sweep.old
+        sweep.own = sweep.old
+        if interrupted(worker):
+            return
+
+
+cdef inline void scan_leads(Sweep* sweep, Py_ssize_t batch, bint marking) noexcept nogil:
+    """Mark the points whose lead passes the bar, or else raise the bar to the largest lead."""
+    cdef const Network* network = &sweep.network
+    cdef Py_ssize_t node, point
+    cdef Octet lead
+    cdef int k, passes
+    for node in range(max(batch * BATCH, 1), min((batch + 1) * BATCH, network.nodes)):
+        for point in range(first_point(network, node), first_point(network, node + 1)):
+            lead, passes = along(sweep, network.points[point]), 0
+            for k in range(8):
+                lead.lanes[k] -= sweep.old[node].lanes[k]
+                passes |= lead.lanes[k] > sweep.bar.lanes[k]
+            if marking:
+                network.marks[point] |= passes
+            elif passes:
+                for k in range(8):
+                    if lead.lanes[k] > sweep.bar.lanes[k]:
+                        sweep.bar.lanes[k], sweep.leaders[k] = lead.lanes[k], point
+
+
+cdef void find_leaders(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
+    scan_leads(<Sweep*>job, batch, False)
+
+
+cdef void mark_points(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
+    scan_leads(<Sweep*>job, batch, True)
+
+
+cdef class Widths:
+    """The sweeps over one graph. With a budget of 0, the graph must have no obstacles."""
+
+    cdef Sweep sweep
+    cdef Graph graph
+    cdef Arena memory
+
+    def __init__(self, Graph graph, Py_ssize_t budget, workers):
+        cdef Py_ssize_t nodes = graph.network.nodes
+        self.graph, self.memory = graph, Arena()
+        self.sweep.network, self.sweep.budget = graph.network, budget
+        self.sweep.workers = thread_count(workers, 1 + nodes // THREAD_NODES)
+        self.sweep.old = <Octet*>self.memory.take(2 * nodes, sizeof(Octet))
+        self.sweep.new = self.sweep.old + nodes
+
+    def measure(self, list directions):
+        """For each of up to eight (down, across): the width, and the first point to lead by it."""
+        cdef Sweep* sweep = &self.sweep
+        cdef int k
+        for k in range(8):
+            down, across = directions[k % len(directions)]
+            sweep.downs.lanes[k], sweep.acrosses.lanes[k] = down, across
+        spread(run_sweeps, sweep, 1, 1)
+        sweep.bar = all_of(-1)
+        spread(find_leaders, sweep, ceil_div(sweep.network.nodes, BATCH), 1)
+        return [(sweep.bar.lanes[k], sweep.leaders[k]) for k in range(len(directions))]
+
+    def mark(self, list bars):
+        """Mark each point that leads by more than the bar in one of the directions measured."""
+        cdef int k
+        for k in range(8):
+            self.sweep.bar.lanes[k] = bars[k % len(bars)]
+        spread(mark_points, &self.sweep, ceil_div(self.sweep.network.nodes, BATCH),
+               self.sweep.workers)
