@@ -1,0 +1,150 @@
+"""Blur: which image gave this diamond-mean blur?"""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastgrid import _blocks
+from fastgrid._arrays import Floats, any_array, as_array, as_count, as_length, as_workers
+from fastgrid._core.grid import Grid
+from fastgrid._core.runtime import thread_count
+from fastgrid._core.stencil import Diamond
+from fastgrid._inverse import NotUniqueError, inverse_for
+
+__all__ = ["NotUniqueError", "blur", "deblur", "restore"]
+
+# Up to here the condition number is at most about 12,000, and one solve is accurate enough.
+UNREFINED_CELLS = 100
+
+
+def blur(
+    image: ArrayLike, distance: int, *, channel_axis: int | None = None, workers: int | None = None
+) -> Floats:
+    """The mean over the cells of the image within a Manhattan distance.
+
+    Parameters
+    ----------
+    image : array_like, 2-D or 3-D
+        Any real dtype. NaN, infinity and masked cells are errors.
+    distance : int
+        0 or more.
+    channel_axis : int, optional
+        Needed for 3-D input: -1 for RGB, 0 for a stack.
+    workers : int, optional
+        Threads; by default, the CPUs that the process may use. The result does not depend on it.
+
+    Examples
+    --------
+    >>> blur([[6, 0, 3]], 1)
+    array([[3. , 3. , 1.5]])
+    """
+    planes = _planes(image, "image", channel_axis)
+    stencil, workers = (
+        Diamond(planes.shape[1:], as_count(distance, "distance")),
+        as_workers(workers),
+    )
+    out = np.empty(planes.shape)
+    for plane, result in zip(planes, out, strict=True):
+        try:
+            missing = _blocks.write(plane, stencil, result, True, workers)
+        except ValueError:
+            _check_finite(plane, "image")
+            raise
+        if missing:
+            _check_finite(plane, "image")
+    return _in_layout(out, channel_axis)
+
+
+def deblur(
+    blurred: ArrayLike,
+    distance: int,
+    *,
+    channel_axis: int | None = None,
+    workers: int | None = None,
+) -> Floats:
+    """The exact inverse of `blur`, for exact data. The arguments are those of `blur`.
+
+    It amplifies any error in the input, so use `restore` on rounded or noisy pictures. The first
+    call on a shape factors it, and later calls reuse the factors.
+
+    Raises
+    ------
+    NotUniqueError
+        If different images of this shape have the same blur.
+    ValueError
+        If the shape's factors would pass the size limit.
+
+    Examples
+    --------
+    >>> deblur([[3, 3, 1.5]], 1)
+    array([[6., 0., 3.]])
+    """
+    planes = _planes(blurred, "blurred", channel_axis)
+    _, rows, cols = planes.shape
+    workers = as_workers(workers)
+    inverse = inverse_for(rows, cols, as_count(distance, "distance"), workers)
+    out = planes.astype(np.float64, order="C")
+    stack = Grid(out.reshape(-1, cols))
+    if math.isnan(inverse.solve(stack, stack, workers, rows * cols > UNREFINED_CELLS)):
+        _check_finite(planes, "blurred")
+        raise ValueError("blurred is so large that its inverse overflows float64")
+    return _in_layout(out, channel_axis)
+
+
+def restore(
+    blurred: ArrayLike,
+    distance: int,
+    *,
+    noise: float | None = None,
+    channel_axis: int | None = None,
+    workers: int | None = None,
+) -> Floats:
+    """Estimate the picture behind a rounded or noisy `blur`, of any shape.
+
+    `noise` is the noise's standard deviation in the image's units, estimated by default. The
+    other arguments are those of `blur`. The result keeps the input's scale, and is not clipped.
+
+    Examples
+    --------
+    >>> restore(np.full((2, 3), 100), 1)
+    array([[100., 100., 100.],
+           [100., 100., 100.]])
+    """
+    from fastgrid._restore import restore_plane
+
+    planes = _planes(blurred, "blurred", channel_axis)
+    distance, threads = as_count(distance, "distance"), thread_count(as_workers(workers))
+    if noise is not None and (noise := as_length(noise, "noise")) == math.inf:
+        raise ValueError("noise must be finite")
+    _check_finite(planes, "blurred")
+    out = planes.astype(np.float64, order="C")
+    for plane in out:
+        plane[...] = restore_plane(plane, distance, noise, threads)
+    return _in_layout(out, channel_axis)
+
+
+def _planes(image: object, name: str, channel_axis: int | None) -> NDArray[Any]:
+    """A view with the channels first."""
+    array = any_array(image, name)
+    if type(array) is not np.ndarray:
+        raise ValueError(f"{name} has masked cells; fill them first")
+    if channel_axis is None:
+        if array.ndim == 3:
+            raise ValueError(f"{name} is 3-D, so give channel_axis: -1 for RGB, 0 for a stack")
+        return as_array(array, name)[None]
+    if as_count(channel_axis, "channel_axis", -3) > 2:
+        raise ValueError(f"channel_axis must be an axis of a 3-D array, not {channel_axis}")
+    return np.moveaxis(as_array(array, f"{name}, given channel_axis,", 3), int(channel_axis), 0)
+
+
+def _in_layout(planes: Floats, channel_axis: int | None) -> Floats:
+    if channel_axis is None:
+        return planes[0]  # type: ignore[no-any-return]
+    return np.ascontiguousarray(np.moveaxis(planes, 0, int(channel_axis)))
+
+
+def _check_finite(array: NDArray[Any], name: str) -> None:
+    if not np.isfinite(array).all():
+        raise ValueError(f"{name} holds {'NaN' if np.isnan(array).any() else 'infinity'}") from None

@@ -1,0 +1,137 @@
+import numpy as np
+import plain
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from test_disk_sum import assert_local, spiked
+
+from fastgrid import NotUniqueError, _inverse, blur, deblur, restore
+from fastgrid._core.grid import Grid
+
+
+@pytest.mark.parametrize("distance", [0, 1, 2, 3, 6, 7, 15])
+@pytest.mark.parametrize("shape", [(1, 1), (1, 9), (5, 4), (150, 530)])
+def test_blur_is_near_rounding(level, shape, distance, rng):
+    image = rng.integers(256, size=shape, dtype=np.uint8)
+    assert_allclose(blur(image, distance), plain.blur(image, distance), rtol=0, atol=1e-12)
+
+
+def test_blur_beyond_the_sides_is_the_mean(rng):
+    image = rng.random((30, 20))
+    assert_allclose(blur(image, 10**30), image.mean())
+
+
+@pytest.mark.parametrize("distance", [2, 12])
+def test_blur_is_locally_accurate(level, distance, rng):
+    image = spiked((120, 140), rng)
+    image[30:90, 30:90] = 0
+    assert_local(
+        blur(image, distance), plain.blur(image, distance), plain.blur(abs(image), distance)
+    )
+
+
+@pytest.mark.parametrize("function", [blur, deblur, restore])
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_channels_are_separate_pictures(function, axis, rng):
+    planes = rng.integers(256, size=(3, 6, 7)).astype(">u2")
+    found = function(np.moveaxis(planes, 0, axis), 1, channel_axis=axis)
+    assert_array_equal(np.moveaxis(found, axis, 0), [function(plane, 1) for plane in planes])
+
+
+@pytest.mark.parametrize("count", [2, 8, 1003])
+def test_a_stack_has_the_bits_of_its_images(level, count, rng):
+    stack = rng.random((count, 10, 9))
+    assert_array_equal(deblur(stack, 1, channel_axis=0), [deblur(image, 1) for image in stack])
+
+
+def test_two_images_with_one_blur():
+    assert_array_equal(blur([[6, 5, 4], [4, 5, 6]], 1), np.full((2, 3), 5))
+    with pytest.raises(NotUniqueError, match=r"2 rows by 3 columns.*restore"):
+        deblur(np.full((2, 3), 5), 1)
+
+
+def solves(method, rows, cols, distance, rng):
+    """Whether a method accepts a shape. If it does, it must be right."""
+    try:
+        inverse = _inverse.factor(method, rows, cols, distance, None)
+    except NotUniqueError:
+        return False
+    image = 255 * rng.random((rows, cols))
+    found = blur(image, distance)
+    inverse.solve(Grid(found), Grid(found), None, True)
+    assert_allclose(found, image, rtol=0, atol=1e-6)
+    return True
+
+
+def test_elimination_agrees_with_exact_rank(level, rng):
+    for _ in range(60):
+        rows, cols = map(int, rng.integers(1, rng.choice([4, 14, 25], size=2)))
+        distance = int(rng.integers(rng.choice([5, rows + cols + 2])))
+        assert solves("eliminate", rows, cols, distance, rng) == plain.is_regular(
+            rows, cols, distance
+        )
+
+
+@pytest.mark.parametrize("largest", [12, 26, 42])
+def test_every_method_agrees_with_exact_rank(largest, rng):
+    for _ in range(600 // largest if largest < 40 else 4):
+        rows, cols = map(int, rng.integers(max(2, largest - 16), largest, size=2))
+        distance = int(rng.integers(1, 7 if largest > 40 else largest))
+        regular = plain.is_regular(rows, cols, distance)
+        for method in "eliminate", "frame", "dense":
+            assert solves(method, rows, cols, distance, rng) == regular
+
+
+@pytest.mark.parametrize(
+    ("shape", "distance"), [((128, 128), 2), ((256, 256), 3), ((480, 640), 3), ((5000, 5000), 6000)]
+)
+def test_singular_pictures(shape, distance):
+    with pytest.raises(NotUniqueError):
+        deblur(np.broadcast_to(1.0, shape), distance)
+
+
+@pytest.mark.parametrize(
+    ("shape", "distance", "tolerance"),
+    [
+        ((240, 320), 5, 1e-6),
+        ((200, 251), 3, 1e-6),
+        ((3, 20_001), 2, 1e-6),
+        ((300, 200), 0, 0),
+        ((631, 835), 1, 255e-15 * 5 / 3e-11),  # regular, but with an eigenvalue of 3e-11
+    ],
+)
+def test_round_trips_of_pictures(shape, distance, tolerance, rng):
+    image = rng.integers(256, size=shape)
+    assert_allclose(deblur(blur(image, distance), distance), image, rtol=0, atol=tolerance)
+
+
+def test_the_size_limit():
+    assert _inverse._cheapest(1080, 1920, 5)[0] == "frame"
+    with pytest.raises(ValueError, match=r"past the limit.*restore"):
+        deblur(np.broadcast_to(1.0, (30_000, 40_000)), 5)
+
+
+def test_the_cache_is_bounded(monkeypatch):
+    monkeypatch.setattr(_inverse, "CACHE_BYTES", 100_000)
+    _inverse.clear_cache()
+    for cols in range(3, 300, 3):
+        deblur(np.ones((1, cols)), 1)
+        assert _inverse._cached_bytes <= 100_000
+    assert 0 < len(_inverse._cache) < 20
+
+
+@pytest.mark.parametrize("function", [blur, deblur, restore])
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (([[1, np.nan, 1]], 1), "holds NaN"),
+        (([[1, np.inf, 1]], 1), "(image|blurred) holds infinity"),
+        ((np.pad([[np.nan]], [(0, 199), (0, 250)]), 3), "holds NaN"),
+        ((np.ma.masked_equal([[1, 2, 3]], 2), 1), "masked"),
+        ((np.ones((3, 3, 3)), 1), "channel_axis"),
+        (([[1]], -1), "distance must be 0 or more"),
+        (([[1]], 1.5), "distance must be a whole number"),
+    ],
+)
+def test_bad_arguments(function, arguments, words):
+    with pytest.raises(ValueError, match=words):
+        function(*arguments)
