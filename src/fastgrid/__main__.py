@@ -1,0 +1,5 @@
+import sys
+
+from fastgrid.cli import main
+
+sys.exit(main())

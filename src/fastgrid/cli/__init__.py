@@ -1,0 +1,72 @@
+"""The `fastgrid` command: find the module for a subcommand, and turn failures into one line."""
+
+import os
+import sys
+
+from fastgrid import __version__
+
+HELP = """\
+usage: fastgrid COMMAND [ARGUMENTS]
+       fastgrid --version
+
+Contest formats, from standard input or a named file:
+  xm       the most that a disk collects, if a cell at distance d counts 1/(1+d)
+  deblur   the image behind a diamond-mean blur
+  reach    the farthest two cells that T removals can join
+
+Rasters, pictures and maps:
+  sites    the best sites on a raster or a table
+  blur     blur a picture
+  restore  sharpen a blurred, noisy picture
+  route    the fewest obstacles to remove from a map
+
+`fastgrid COMMAND --help` says more. The contest formats:
+"""
+STDIN_COMMANDS = ("xm", "deblur", "reach")
+COMMANDS = (*STDIN_COMMANDS, "sites", "blur", "restore", "route")
+
+
+def main(argv: list[str] | None = None) -> int:
+    """Run a command, and return its exit status."""
+    name, *arguments = (sys.argv[1:] if argv is None else argv) or [""]
+    try:
+        try:
+            return _run(name, arguments)
+        finally:
+            sys.stdout.flush()
+    except KeyboardInterrupt:
+        return 130
+    except (ValueError, OSError, MemoryError) as error:
+        try:
+            sys.stdout.flush()
+        except OSError:  # Python would try again at exit, and complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return 0
+        print(f"fastgrid {name}: {_cause(error)}", file=sys.stderr)
+        return 1
+
+
+def _run(name: str, arguments: list[str]) -> int:
+    if name in COMMANDS:
+        __import__(f"fastgrid.cli.{name}", fromlist=["main"]).main(arguments)
+    elif name == "--version":
+        from fastgrid._core import LEVEL, runtime
+
+        print(f"fastgrid {__version__} (SIMD {LEVEL}, workers {runtime.thread_count(None)})")
+    elif name in ("-h", "--help"):
+        modules = (__import__(f"fastgrid.cli.{n}", fromlist=["HELP"]) for n in STDIN_COMMANDS)
+        print(HELP, *(module.HELP for module in modules), sep="\n", end="")
+    else:
+        fault = f"unknown command {name!r}" if name else "no command given"
+        print(f"fastgrid: {fault}; choose from {', '.join(COMMANDS)}, or --help", file=sys.stderr)
+        return 2
+    return 0
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}"
+    return " ".join(str(error).splitlines())

@@ -1,0 +1,31 @@
+"""`fastgrid deblur`: the exact inverse of each case's blur."""
+
+from fastgrid._core.grid import Grid
+from fastgrid._inverse import inverse_for
+from fastgrid.cli._stdin import serve
+from fastgrid.formats.printing import image_lines
+
+HELP = """\
+usage: fastgrid deblur [FILE]
+  Each case is `W H D` (width first), then H rows of W numbers, each the mean of the cells within
+  Manhattan distance D. `0 0 0` ends the input. Prints each original value as %8.2f.
+
+    3 1 1
+    3 3 1.5     gives       6.00    0.00    3.00
+    0 0 0
+"""
+
+# Of the largest input: two roundings of it, times the most that a shape up to 10 by 10 amplifies.
+ERROR = 2 * 2.0**-53 * 18_000
+
+
+def answer(image: Grid, distance: int) -> bytes:
+    rows, cols = image.shape
+    peak = inverse_for(rows, cols, distance, None).solve(image, image, None, True)
+    if peak != peak:
+        raise ValueError("the answer is too large for float64")
+    return image_lines(image, ERROR * peak)
+
+
+def main(arguments: list[str]) -> None:
+    serve("deblur", HELP, arguments, answer, between=b"\n")

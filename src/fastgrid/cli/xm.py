@@ -1,0 +1,35 @@
+"""`fastgrid xm`: the best site's value for each case."""
+
+from fastgrid import _core
+from fastgrid._core.grid import Grid
+from fastgrid._core.stencil import Disk
+from fastgrid.cli._stdin import serve
+from fastgrid.formats.printing import site_line
+
+HELP = """\
+usage: fastgrid xm [FILE]
+  Each case is `n m r`, then n rows of m numbers. Cells nearer than r count 1/(1+d).
+  Prints the largest sum to 3 decimals.
+
+    2 3 1.5
+    1 3 6       gives   18.899
+    7 9 4
+"""
+
+# Of the sum of |value * weight|: six roundings, in the value, the weight, the product and the sum.
+ERROR = 6 * 2.0**-53
+
+
+def answer(grid: Grid, radius: float) -> bytes:
+    disk = Disk(grid.shape, radius)
+    disk.weigh("inverse")
+    chooser = _core.convolve.Chooser(_core.convolve.Convolution(grid, disk, None))
+    best = chooser.best()
+    if best is None:  # every sum is -inf
+        raise ValueError("a sum is too large for float64")
+    _, _, value, magnitude, _ = best
+    return site_line(value, ERROR * magnitude)
+
+
+def main(arguments: list[str]) -> None:
+    serve("xm", HELP, arguments, answer)

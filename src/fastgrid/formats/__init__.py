@@ -1,0 +1,1 @@
+"""Readers and writers: the stdin formats, tables, rasters, pictures and maps."""
