@@ -1,0 +1,163 @@
+from functools import partial
+
+import cv2
+import numpy as np
+import plain
+import scipy.linalg
+import scipy.sparse.linalg
+from points import sweep
+from skimage import data, restoration
+
+from fastgrid import _inverse, blur, deblur, restore
+
+
+def diamond(distance):
+    offsets = abs(np.arange(-distance, distance + 1))
+    return 1.0 * (offsets[:, None] + offsets <= distance)
+
+
+def diamond_sum(image, distance):
+    return cv2.filter2D(image, -1, diamond(distance), borderType=cv2.BORDER_CONSTANT)
+
+
+def problem(rng, shape, distance):
+    """A blurred picture, and the right-hand side that a general solver needs."""
+    image = 1.0 * rng.integers(256, size=shape)
+    return blur(image, distance), diamond_sum(image, distance).ravel()
+
+
+def sparse_matrix(shape, distance):
+    def band(side, reach):
+        offsets = range(-min(reach, side - 1), min(reach, side - 1) + 1)
+        return sum(scipy.sparse.eye(side, k=k) for k in offsets)
+
+    return sum(
+        scipy.sparse.kron(scipy.sparse.eye(shape[0], k=k), band(shape[1], distance - abs(k)))
+        for k in range(-distance, distance + 1)
+    ).tocsc()
+
+
+def first_call(blurred, distance):
+    _inverse.clear_cache()
+    return deblur(blurred, distance)
+
+
+def close(ours, theirs):
+    return np.allclose(ours.ravel(), theirs.ravel(), rtol=0, atol=1e-3)
+
+
+@sweep(
+    lambda shape, distance: shape == (500, 500),
+    shape=[(500, 500), (1080, 1920), (4000, 4000)],
+    distance=[1, 2, 3, 5, 7, 15, 40],
+)
+def time_blur(race, rng, shape, distance):
+    image, kernel = 255 * rng.random(shape), diamond(distance)
+    counts = diamond_sum(np.ones(shape), distance).round()
+
+    def peer():
+        sums = cv2.filter2D(image, -1, kernel, borderType=cv2.BORDER_CONSTANT)
+        return np.divide(sums, counts, out=sums)
+
+    race("blur", partial(blur, image, distance), {"cv2.filter2D": peer}, close, at_least=2)
+
+
+@sweep(distance=[1, 5])
+def time_first_call(race, rng, distance):
+    blurred, sums = problem(rng, (10, 10), distance)
+    matrix = 1.0 * plain.blur_matrix(10, 10, distance)
+    peers = {"numpy.linalg.solve": partial(np.linalg.solve, matrix, sums)}
+    race(
+        "deblur, 10×10, first call",
+        partial(first_call, blurred, distance),
+        peers,
+        close,
+        at_least=3,
+    )
+
+
+@sweep(distance=[1, 5])
+def time_later_calls(race, rng, distance):
+    blurred, sums = problem(rng, (10, 10), distance)
+    factors = scipy.linalg.lu_factor(plain.blur_matrix(10, 10, distance))
+    peers = {"lu_solve": partial(scipy.linalg.lu_solve, factors, sums)}
+    race("deblur, 10×10, later calls", partial(deblur, blurred, distance), peers, close, at_least=2)
+
+
+@sweep(distance=[1, 5])
+def time_stack(race, rng, distance):
+    matrix = 1.0 * plain.blur_matrix(10, 10, distance)
+    sums = rng.integers(256, size=(10_000, 100)) @ matrix
+    stack = (sums / matrix.sum(axis=1)).reshape(-1, 10, 10)
+    peers = {"numpy.linalg.solve": lambda: np.linalg.solve(matrix, sums.T).T}
+    ours = partial(deblur, stack, distance, channel_axis=0)
+    race("deblur, a stack of 10,000", ours, peers, close, at_least=4)
+
+
+def regular_near(side, distance):
+    """The first shape from side × side on, widening, that has a unique inverse."""
+    for rows in range(side, side + 3):
+        for cols in range(rows, rows + 8):
+            try:
+                deblur(np.zeros((rows, cols)), distance)
+                return rows, cols
+            except _inverse.NotUniqueError:
+                pass
+    raise AssertionError
+
+
+@sweep(
+    lambda side, distance: side < 60 and distance < 5,
+    lambda side, distance: 2 * distance < side,
+    side=[11, 16, 25, 40, 60, 100],
+    distance=[1, 2, 4, 9, 20],
+)
+def time_middle_sizes(race, rng, side, distance):
+    shape = regular_near(side, distance)
+    blurred, sums = problem(rng, shape, distance)
+    matrix = sparse_matrix(shape, distance)
+    peers = {"splu": lambda: scipy.sparse.linalg.splu(matrix).solve(sums)}
+    if side < 100 or distance > 4:  # otherwise it takes seconds, to splu's fraction of one
+        peers["numpy.linalg.solve"] = partial(np.linalg.solve, matrix.toarray(), sums)
+    ours = partial(first_call, blurred, distance)
+    race("deblur, 11×11 to 100×100, first call", ours, peers, close, at_least=2)
+
+
+@sweep(lambda picture: picture[2] == 3, picture=[(200, 251, 3), (240, 320, 5)])
+def time_pictures(race, rng, picture):
+    rows, cols, distance = picture
+    blurred, sums = problem(rng, (rows, cols), distance)
+    matrix = sparse_matrix((rows, cols), distance)
+    peers = {"splu": lambda: scipy.sparse.linalg.splu(matrix).solve(sums)}
+    group = f"deblur, {rows}×{cols} at D={distance}, first call"
+    ours = partial(first_call, blurred, distance)
+    race(group, ours, peers, close, at_least=20 if distance == 3 else 100)
+
+
+def photograph(rng, side, distance):
+    sharp = 1.0 * np.pad(data.camera(), (0, side - 512), "symmetric")
+    return sharp, np.rint(blur(sharp, distance) + rng.normal(0, 1, sharp.shape))
+
+
+@sweep(lambda distance: distance == 3, distance=[1, 2, 3, 5, 7])
+def time_restore(race, rng, distance):
+    sharp, blurred = photograph(rng, 512, distance)
+    spread = diamond(distance) / diamond(distance).sum()
+    peers = {"richardson_lucy": partial(restoration.richardson_lucy, blurred / 255, spread)}
+
+    def no_worse(ours, theirs):
+        return np.std(ours - sharp) <= np.std(255 * theirs - sharp)
+
+    race("restore, 512×512", partial(restore, blurred, distance), peers, no_worse, at_least=2)
+
+
+@sweep(lambda distance: False, distance=[3])
+def time_restore_scaling(race, rng, distance):
+    large = photograph(rng, 4743, distance)[1]
+    peers = {"1500×1500": partial(restore, large[:1500, :1500].copy(), distance)}
+
+    def agree(ours, theirs):
+        return np.std((ours[:1500, :1500] - theirs)[:1400, :1400]) < 2
+
+    ours = partial(restore, large, distance)
+    race("restore, per pixel at ten times the pixels", ours, peers, agree, at_most=1.5, scale=10)

@@ -1,0 +1,143 @@
+import itertools
+import math
+from functools import partial
+
+import cv2
+import numpy as np
+from points import sweep
+from scipy import ndimage, signal
+
+from fastgrid import best_site, best_sites, disk_mean, disk_sum
+
+RADII = [1.5, 3, 6, 10, 30, 100, 300, 500]
+SHAPES = [(250, 250), (331, 1009), (500, 500), (1024, 1024), (2003, 1499), (4000, 4000)]
+SOME = {
+    "shape": [(250, 250), (500, 500), (2003, 1499), (4000, 4000)],
+    "radius": [1.5, 6, 30, 100, 500],
+}
+
+
+def small(shape, *rest):
+    return max(shape) <= 500
+
+
+def peers(grid, radius, then=lambda sums: sums):
+    """Each has a ready kernel, cut to the grid."""
+    reach = [min(math.ceil(radius), side) - 1 for side in grid.shape]
+    distances = np.hypot(*np.ogrid[-reach[0] : reach[0] + 1, -reach[1] : reach[1] + 1])
+    kernel = (distances < radius) / (1 + distances)
+    calls = {
+        "cv2.filter2D": partial(cv2.filter2D, grid, -1, kernel, borderType=cv2.BORDER_CONSTANT),
+        "fftconvolve": partial(signal.fftconvolve, grid, kernel, "same"),
+        "oaconvolve": partial(signal.oaconvolve, grid, kernel, "same"),
+    }
+    if radius <= 10:  # its time grows with the disk's area, and it is already the slowest here
+        calls["ndimage.correlate"] = partial(ndimage.correlate, grid, kernel, mode="constant")
+    return {name: lambda call=call: then(call()) for name, call in calls.items()}
+
+
+def close(ours, theirs):
+    return abs(np.nan_to_num(ours) - theirs).max() <= 1e-9 * abs(theirs).max()
+
+
+@sweep(small, shape=SHAPES, radius=RADII)
+def time_disk_sum(race, rng, shape, radius):
+    grid = rng.random(shape)
+    ours = partial(disk_sum, grid, radius)
+    race("disk_sum, 250×250 and up", ours, peers(grid, radius), close, at_least=2, mean=3)
+
+
+@sweep(shape=[(500, 500)], radius=[1.5, 3, 10, 30, 100, 300])
+def time_new_radius(race, rng, shape, radius):
+    grid, calls = rng.standard_normal(shape), itertools.count()
+
+    def ours():
+        return disk_sum(grid, radius - 1e-9 * next(calls))
+
+    race("disk_sum, signed, a new radius each call", ours, peers(grid, radius), close, at_least=2)
+
+
+@sweep(shape=[(30, 30), (67, 41), (127, 127)], radius=[1.5, 3, 10, 30, 500])
+def time_small_disk_sum(race, rng, shape, radius):
+    grid = rng.random(shape)
+    ours = partial(disk_sum, grid, radius)
+    race("disk_sum, smaller grids", ours, peers(grid, radius), close, at_least=1)
+
+
+@sweep(small, shape=SHAPES, radius=RADII)
+def time_best_site(race, rng, shape, radius):
+    grid = rng.random(shape)
+
+    def agree(site, index):
+        return divmod(index, shape[1]) == site[:2]
+
+    ours = partial(best_site, grid, radius)
+    race("best_site", ours, peers(grid, radius, np.argmax), agree, at_least=4)
+
+
+@sweep(small, **SOME)
+def time_sparse_raster(race, rng, shape, radius):
+    """Islands in a sea of nodata, with a tenth of the land settled."""
+    grid = rng.lognormal(0, 3, shape) * (rng.random(shape) < 0.1)
+    grid[cv2.resize(rng.random((9, 9)), shape[::-1], interpolation=cv2.INTER_CUBIC) < 0.5] = np.nan
+    ours, rivals = partial(disk_sum, grid, radius), peers(np.nan_to_num(grid), radius)
+    race("disk_sum, sparse with nodata", ours, rivals, close, at_least=1.5)
+
+
+@sweep(
+    small, shape=[(250, 250), (2003, 1499)], radius=[1.5, 6, 100], dtype=["f4", "u1", "i4", "i8"]
+)
+def time_other_dtypes(race, rng, shape, radius, dtype):
+    grid = rng.integers(256, size=shape).astype(dtype)
+    ours, rivals = (
+        partial(disk_sum, grid, radius),
+        {"float64": partial(disk_sum, 1.0 * grid.astype("f8"), radius)},
+    )
+    race("disk_sum, float32 and integers", ours, rivals, np.array_equal, at_most=1.3)
+
+
+@sweep(small, **SOME)
+def time_constant_grid(race, shape, radius):
+    grid = np.full(shape, 0.7)
+
+    def agree(site, sums):
+        return math.isclose(site.value, sums.max())
+
+    ours, rivals = partial(best_site, grid, radius), {"disk_sum": partial(disk_sum, grid, radius)}
+    race("best_site, constant grid", ours, rivals, agree, at_most=2)
+
+
+@sweep(small, **SOME, missing=[0, 0.1])
+def time_disk_mean(race, rng, shape, radius, missing):
+    grid = np.where(rng.random(shape) < missing, np.nan, rng.random(shape))
+
+    def agree(means, sums):
+        return close(means * disk_sum(~np.isnan(grid), radius), np.nan_to_num(sums))
+
+    ours, rivals = partial(disk_mean, grid, radius), {"disk_sum": partial(disk_sum, grid, radius)}
+    race("disk_mean", ours, rivals, agree, at_most=2.5)
+
+
+@sweep(small, **SOME)
+def time_best_sites(race, rng, shape, radius):
+    grid = rng.random(shape)
+
+    def agree(sites, sums):
+        values = [site.value for site in sites]
+        return np.allclose([sums.max(), *(sums[site[:2]] for site in sites)], values[:1] + values)
+
+    ours = partial(best_sites, grid, radius, 100)
+    rivals = {"disk_sum": partial(disk_sum, grid, radius)}
+    race("best_sites, count 100", ours, rivals, agree, at_most=2.5)
+
+
+@sweep(lambda radius: False, radius=[1.5, 6, 30, 100, 500])
+def time_scaling(race, rng, radius):
+    large = rng.random((7906, 7906))
+    part = large[:2500, :2500].copy()
+
+    def agree(ours, theirs):
+        return close(ours[:2000, :2000], theirs[:2000, :2000])
+
+    ours, rivals = partial(disk_sum, large, radius), {"2500×2500": partial(disk_sum, part, radius)}
+    race("disk_sum, per cell at ten times the cells", ours, rivals, agree, at_most=1.3, scale=10)

@@ -1,0 +1,168 @@
+"""Threads, fork, Ctrl-C and memory."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import fastgrid
+
+posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and interval timers")
+own_allocator = pytest.mark.skipif(
+    sys.platform != "linux" or "libasan" in os.environ.get("LD_PRELOAD", ""),
+    reason="reads /proc, and a sanitizer has an allocator of its own",
+)
+
+PRELUDE = """
+import os, resource, signal, time
+import numpy as np
+from fastgrid import *
+rng = np.random.default_rng(0)
+def memory(field):
+    return int(open("/proc/self/statm").read().split()[field]) * resource.getpagesize()
+"""
+
+
+@pytest.fixture
+def script(python):
+    def run(text):
+        result = python("-c", PRELUDE + text)
+        assert result.returncode == 0, result.stderr.decode()
+        return result.stdout.decode().split()
+
+    return run
+
+
+def test_eight_threads_call_everything_at_once(rng):
+    grid = rng.random((420, 430))
+    calls = [
+        lambda: fastgrid.disk_sum(grid, 30),
+        lambda: fastgrid.disk_mean(grid, 3),
+        lambda: fastgrid.best_site(grid, 200),
+        lambda: fastgrid.best_sites(grid, 9, 5),
+        lambda: fastgrid.blur(grid, 9),
+        lambda: fastgrid.deblur(grid[:10, :10], 5),
+        lambda: fastgrid.deblur(grid[:200, :251], 3),
+        lambda: fastgrid.restore(grid[:60, :70], 2),
+        lambda: fastgrid.removal_costs(grid < 0.5, (0, 0)),
+        lambda: fastgrid.removal_route(grid < 0.5, (0, 0), (400, 400)).cells,
+        lambda: fastgrid.farthest_pair(grid < 0.7, 5).distance,
+    ]
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda call: call(), calls * 8))
+    for call, result in zip(calls * 8, results, strict=True):
+        np.testing.assert_allclose(result, call(), rtol=1e-9, atol=1e-7)
+
+
+@posix
+def test_after_fork(script):
+    printed = script("""
+grid = rng.random((600, 600))
+expected = disk_sum(grid, 20, workers=3)
+if os.fork() == 0:
+    signal.alarm(60)
+    os._exit(int((disk_sum(grid, 20, workers=3) != expected).any()))
+print(os.wait()[1], (disk_sum(grid, 20, workers=3) == expected).all())
+""")
+    assert printed == ["0", "True"]
+
+
+@posix
+@pytest.mark.parametrize(
+    "call",
+    [
+        "best_site(np.broadcast_to(1.0, (200_000, 200_000)), 50)",
+        "best_sites(rng.random((3000, 3000)), 1000, 10**6, spacing=0)",
+        "disk_sum(np.broadcast_to(1e306, (2000, 2000)), 900)",
+        "_inverse.factor('eliminate', 130, 130, 30, None)",
+        "farthest_pair(np.ones((2, 2_000_000), bool), 1_000_000)",
+    ],
+)
+def test_ctrl_c_ends_a_kernel_that_would_run_for_long(script, call):
+    printed = script(f"""
+from fastgrid import _inverse
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 0.4)
+try:
+    {call}
+except KeyboardInterrupt:
+    print(disk_sum(np.ones((500, 500)), 9, decay="uniform")[250, 250].round())
+""")
+    assert printed == ["249.0"]
+
+
+@posix
+@pytest.mark.parametrize(
+    ("setup", "call"),
+    [
+        ("cells = rng.random((3000, 3000)) < 0.5", "removal_costs(cells, (0, 0))"),
+        ("cells = rng.random((3000, 3000)) < 0.5", "removal_route(cells, (0, 0), (2999, 2999))"),
+        ("grid = rng.random((1500, 1500))", "restore(grid, 3)"),
+    ],
+)
+def test_a_linear_kernel_lets_signals_in(script, setup, call):
+    printed = script(f"""
+{setup}
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+try:
+    signal.setitimer(signal.ITIMER_REAL, 0.01)
+    while True:
+        {call}
+except KeyboardInterrupt:
+    print("stopped")
+""")
+    assert printed == ["stopped"]
+
+
+@own_allocator
+@pytest.mark.parametrize(
+    "call",
+    [
+        "disk_sum(grid, 1500)",
+        "best_sites(grid, 1500, 3)",
+        "blur(grid, 1500)",
+        "deblur(grid.reshape(4, -1)[:, :999_999], 1)",
+        "restore(grid, 2)",
+        "removal_costs(cells, (0, 0))",
+        "removal_route(cells, (0, 0), (1999, 1999))",
+        "farthest_pair(cells, 2)",
+    ],
+)
+def test_a_memory_cap_raises_memory_error(script, call):
+    printed = script(f"""
+grid = rng.random((2000, 2000))
+cells = grid < 0.9
+restore(grid[:9, :9], 1), deblur([[1, 2, 3]], 1), farthest_pair(cells[:9, :9], 1)
+resource.setrlimit(resource.RLIMIT_AS, (memory(0) + 45_000_000,) * 2)
+try:
+    {call}
+except MemoryError:
+    print("refused")
+""")
+    assert printed == ["refused"]
+
+
+@own_allocator
+def test_memory_stays_flat_over_changing_shapes(script):
+    growth = script("""
+from fastgrid import _inverse
+_inverse.CACHE_BYTES = 2**20
+def calls(rounds):
+    for _ in range(rounds):
+        grid, reach = rng.random(rng.integers(2, 40, size=2)), int(rng.integers(1, 12))
+        disk_sum(grid, reach), disk_mean(grid, reach), blur(grid, reach)
+        best_site(grid, reach), best_sites(grid, reach, 3), restore(grid[:9, :9], reach)
+        removal_costs(grid < 0.6, (0, 0)), removal_route(grid < 0.6, (0, 0), (1, 1))
+        farthest_pair(grid < 0.6, reach)
+        try:
+            deblur(grid[:20, :20], reach % 3)
+        except NotUniqueError:
+            pass
+calls(200)
+before = memory(1)
+calls(1000)
+print(memory(1) - before)
+""")
+    assert int(growth[0]) < 3_000_000
