@@ -1,0 +1,228 @@
+"""Denoising in sliding 8×8 cosine blocks.
+
+Each block's coefficient c is multiplied by the gain p⁴ / (p⁴ + t²), where p is the same
+coefficient of a cleaner pilot picture and t is a threshold on p². A pixel is the weighted mean
+of what the blocks over it make of it. A block weighs the inverse of the noise that it lets
+through, so a flat block beside an edge outvotes one that straddles the edge and rings.
+
+The vector lanes hold blocks that start in neighbouring columns. Such blocks share their
+transforms down the columns, so those are done once for a whole row of blocks. A tile works out
+every block that touches it and writes only its own pixels, so threads never meet.
+"""
+
+from libc.string cimport memset
+
+from fastgrid._core.runtime cimport Arena, Worker, spread
+from fastgrid._core.simd cimport LANES, ceil_div, load, round_up, splat, store, vector
+
+
+cdef enum:
+    SIDE = 8
+    HALO = SIDE - 1
+    ROW_STEP = 2  # a block on every row gains 0.03 dB for twice the work
+    TILE = 120  # a multiple of ROW_STEP whose scratch, 0.6 MB, stays in L2
+    SPAN = TILE + 2 * SIDE  # a tile with its halo, in whole vectors
+
+# cos(kπ/16) / 2, the entries of the orthonormal DCT-II matrix.
+cdef double C1 = 0.4903926402016152, C2 = 0.4619397662556434, C3 = 0.4157348061512726
+cdef double C4 = 0.3535533905932738, C5 = 0.2777851165098011, C6 = 0.1913417161825449
+cdef double C7 = 0.0975451610080641
+
+# Even an emptied block errs, by the detail that it lost. Counting that as one coefficient's noise
+# gained 0.4 dB on the smoothest tuning picture.
+cdef double MISSED = 1.0 / (SIDE * SIDE)
+
+ctypedef double Row[SPAN]
+
+cdef struct Scratch:
+    Row noisy[SPAN]
+    Row pilot[SPAN]
+    Row total[SPAN]
+    Row weight[SPAN]  # of the block whose top left corner is here
+    # The current row of blocks, transformed down the columns only.
+    Row noisy_strip[SIDE]
+    Row pilot_strip[SIDE]
+    Row total_strip[SIDE]
+
+cdef struct Job:
+    const float* noisy
+    const float* pilot
+    const double* thresholds
+    float* out
+    Py_ssize_t rows, cols
+    Scratch* scratch
+
+cdef struct Tile:
+    Py_ssize_t top, left, rows, cols
+
+
+def shrink(
+    const float[:, ::1] noisy,
+    const float[:, ::1] pilot,
+    const double[:, ::1] thresholds,
+    float[:, ::1] out,
+    int workers,
+):
+    """Denoise `noisy` into `out`. The pictures share one shape; the 8×8 thresholds are above 0."""
+    cdef Py_ssize_t rows = noisy.shape[0], cols = noisy.shape[1]
+    cdef Py_ssize_t tiles = ceil_div(rows, TILE) * ceil_div(cols, TILE)
+    cdef Arena arena = Arena()
+    workers = min(workers, tiles)
+    cdef Scratch* scratch = <Scratch*>arena.take(workers, sizeof(Scratch))
+    cdef Job job = Job(
+        &noisy[0, 0], &pilot[0, 0], &thresholds[0, 0], &out[0, 0], rows, cols, scratch
+    )
+    spread(shrink_tile, &job, tiles, workers)
+
+
+cdef void shrink_tile(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef Job* job = <Job*>argument
+    cdef Scratch* scratch = &job.scratch[worker.slot]
+    cdef Py_ssize_t across = ceil_div(job.cols, TILE)
+    cdef Py_ssize_t top = index // across * TILE, left = index % across * TILE
+    cdef Tile tile = Tile(top, left, min(TILE, job.rows - top), min(TILE, job.cols - left))
+    cdef Py_ssize_t step
+
+    gather(job, tile, scratch)
+    for step in range(ceil_div(tile.rows + HALO, ROW_STEP)):
+        shrink_strip(scratch, step * ROW_STEP, round_up(tile.cols + HALO, LANES), job.thresholds)
+    average(job, tile, scratch)
+
+
+cdef void gather(Job* job, Tile tile, Scratch* scratch) noexcept nogil:
+    """Copy a tile and its halo, mirrored at the picture's border, and clear the sums."""
+    cdef Py_ssize_t[SPAN] source_col
+    cdef Py_ssize_t i, j, start
+    for j in range(SPAN):
+        source_col[j] = mirror(tile.left - HALO + j, job.cols)
+    for i in range(tile.rows + 2 * HALO):
+        start = mirror(tile.top - HALO + i, job.rows) * job.cols
+        for j in range(SPAN):
+            scratch.noisy[i][j] = job.noisy[start + source_col[j]]
+            scratch.pilot[i][j] = job.pilot[start + source_col[j]]
+            scratch.total[i][j] = scratch.weight[i][j] = 0
+
+
+cdef inline Py_ssize_t mirror(Py_ssize_t index, Py_ssize_t size) noexcept nogil:
+    index = max(index, -1 - index) % (2 * size)
+    return min(index, 2 * size - 1 - index)
+
+
+cdef void shrink_strip(
+    Scratch* scratch, Py_ssize_t top, Py_ssize_t blocks, const double* thresholds
+) noexcept nogil:
+    """Add to the sums the blocks that start in row `top`."""
+    cdef Py_ssize_t vectors = ceil_div(blocks + HALO, LANES), v, col, k
+    cdef vector[SIDE] line, pilot_line
+    for v in range(vectors):
+        col = v * LANES
+        forward(&scratch.noisy[top][col], SPAN, line)
+        forward(&scratch.pilot[top][col], SPAN, pilot_line)
+        for k in range(SIDE):
+            store(&scratch.noisy_strip[k][col], line[k])
+            store(&scratch.pilot_strip[k][col], pilot_line[k])
+
+    memset(scratch.total_strip, 0, SIDE * sizeof(Row))
+    for v in range(blocks // LANES):
+        store(&scratch.weight[top][v * LANES], shrink_blocks(scratch, v * LANES, thresholds))
+
+    for v in range(vectors):
+        col = v * LANES
+        for k in range(SIDE):
+            line[k] = load(&scratch.total_strip[k][col])
+        invert(line)
+        for k in range(SIDE):
+            add(&scratch.total[top + k][col], line[k])
+
+
+cdef inline vector shrink_blocks(
+    Scratch* scratch, Py_ssize_t col, const double* thresholds
+) noexcept nogil:
+    """Add LANES blocks to the strip's sum, and return their weights."""
+    cdef vector[SIDE][SIDE] block
+    cdef vector[SIDE] pilot
+    cdef vector power, gain, weight, passed = splat(0)
+    cdef double threshold
+    cdef int i, j
+    for i in range(SIDE):
+        forward(&scratch.noisy_strip[i][col], 1, block[i])
+        forward(&scratch.pilot_strip[i][col], 1, pilot)
+        for j in range(SIDE):
+            threshold = thresholds[i * SIDE + j]
+            power = pilot[j] * pilot[j]
+            # The block's mean always passes.
+            gain = power * power / (power * power + threshold * threshold) if i or j else splat(1)
+            block[i][j] *= gain
+            passed += (gain * gain + MISSED) * threshold
+        invert(block[i])
+
+    weight = 1 / passed
+    for j in range(SIDE):  # outermost, because stores at neighbouring j overlap and would stall
+        for i in range(SIDE):
+            add(&scratch.total_strip[i][col + j], weight * block[i][j])
+    return weight
+
+
+cdef void average(Job* job, Tile tile, Scratch* scratch) noexcept nogil:
+    """Divide each pixel's sum by the weight of the blocks over it."""
+    cdef Row column_weight
+    cdef double weight
+    cdef Py_ssize_t i, j, k
+    cdef float* out
+    for i in range(tile.rows):
+        for j in range(tile.cols + HALO):
+            weight = 0
+            for k in range(SIDE):
+                weight += scratch.weight[i + k][j]
+            column_weight[j] = weight
+        out = job.out + (tile.top + i) * job.cols + tile.left
+        for j in range(tile.cols):
+            weight = 0
+            for k in range(SIDE):
+                weight += column_weight[j + k]
+            out[j] = <float>(scratch.total[i + HALO][j + HALO] / weight)
+
+
+cdef inline void add(double* address, vector v) noexcept nogil:
+    store(address, load(address) + v)
+
+
+cdef inline void forward(const double* first, Py_ssize_t stride, vector* out) noexcept nogil:
+    """The DCT-II of 8 vectors. Even frequencies see mirrored sums, and odd ones differences."""
+    cdef vector[4] even, odd
+    cdef vector near, far
+    cdef int k
+    for k in range(4):
+        near, far = load(first + k * stride), load(first + (HALO - k) * stride)
+        even[k], odd[k] = near + far, near - far
+    out[0] = C4 * ((even[0] + even[3]) + (even[1] + even[2]))
+    out[4] = C4 * ((even[0] + even[3]) - (even[1] + even[2]))
+    out[2] = C2 * (even[0] - even[3]) + C6 * (even[1] - even[2])
+    out[6] = C6 * (even[0] - even[3]) - C2 * (even[1] - even[2])
+    mix_odd(odd)
+    for k in range(4):
+        out[2 * k + 1] = odd[k]
+
+
+cdef inline void invert(vector* line) noexcept nogil:
+    """The inverse of `forward`, in place."""
+    cdef vector outer = C4 * (line[0] + line[4]), outer_swing = C2 * line[2] + C6 * line[6]
+    cdef vector inner = C4 * (line[0] - line[4]), inner_swing = C6 * line[2] - C2 * line[6]
+    cdef vector[4] even, odd
+    cdef int k
+    even[0], even[3] = outer + outer_swing, outer - outer_swing
+    even[1], even[2] = inner + inner_swing, inner - inner_swing
+    for k in range(4):
+        odd[k] = line[2 * k + 1]
+    mix_odd(odd)
+    for k in range(4):
+        line[k], line[HALO - k] = even[k] + odd[k], even[k] - odd[k]
+
+
+cdef inline void mix_odd(vector* odd) noexcept nogil:
+    """The odd frequencies' 4×4 matrix. It is symmetric, so it serves both directions."""
+    cdef vector a = odd[0], b = odd[1], c = odd[2], d = odd[3]
+    odd[0] = C1 * a + C3 * b + C5 * c + C7 * d
+    odd[1] = C3 * a - C7 * b - C1 * c - C5 * d
+    odd[2] = C5 * a - C1 * b + C7 * c + C3 * d
+    odd[3] = C7 * a - C5 * b + C3 * c - C1 * d
