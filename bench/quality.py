@@ -1,6 +1,6 @@
 """Measure `restore`, at its defaults, against a Wiener filter tuned on the true picture.
 
-    python bench/quality.py                  # the five pictures of the target, about two minutes
+    python bench/quality.py                  # the five pictures of the target, about a minute
     python bench/quality.py gravel coffee    # any other pictures of skimage.data
 
 Each entry is our PSNR minus the peer's, in dB. The exit status is 1 if the target is missed.

@@ -31,7 +31,7 @@ class Round(NamedTuple):
     trust: float  # frequencies with a higher ratio of signal to noise bypass the shrinkage
 
 
-# These were chosen by coordinate search on the tuning pictures of bench/quality.py.
+# These were chosen by a search on the tuning pictures of bench/quality.py.
 # The first threshold is high because the noisy picture has to be its own pilot.
 ROUNDS = (Round(1.0, 5.0, 50.0), Round(0.4, 0.8, 50.0), Round(0.8, 0.22, 1e4))
 GUIDED_SHARE = 0.4  # of each round's result; the two denoisers err in different ways
@@ -132,7 +132,12 @@ class _Problem:
 
     def wiener_guess(self) -> Plane:
         """The solution for z = 0, if A were S."""
-        return self.to_cosines(self.blurred) * self._gain(1.0)
+        guess = self.to_cosines(self.blurred) * self._gain(1.0)
+        # When the diamond is about as large as the picture, S can be so far off that 0 is better.
+        misfit = self.blurred - self._blur(guess)
+        if _dot(misfit, misfit) > _dot(self.blurred, self.blurred):
+            guess.fill(0)
+        return guess
 
     def refine(self, estimate: Plane, centre: Plane | float, stiffness: float, steps: int) -> None:
         """Move `estimate` towards the solution for z = `centre`, by conjugate gradients."""
@@ -142,20 +147,21 @@ class _Problem:
         tolerance = TOLERANCE * float(self.noise.sum())
         residual = self._adjoint(self.blurred - self._blur(estimate))
         residual -= ratio * (estimate - centre)
-        direction = np.zeros_like(estimate)
+        direction, scratch = np.zeros_like(estimate), np.empty_like(estimate)
         previous = 1.0
         for _ in range(steps):
-            descent = residual / diagonal
-            progress = _dot(residual, descent)
+            np.divide(residual, diagonal, out=scratch)
+            progress = _dot(residual, scratch)
             if progress < tolerance:
                 break
             direction *= progress / previous
-            direction += descent
+            direction += scratch
             change = self._adjoint(self._blur(direction))
-            change += ratio * direction
+            change += np.multiply(ratio, direction, out=scratch)
             length = progress / _dot(direction, change)
-            estimate += length * direction
-            residual -= length * change
+            estimate += np.multiply(length, direction, out=scratch)
+            residual -= np.multiply(length, change, out=scratch)
+            del change  # before the next step's transforms, where memory peaks
             previous = progress
 
     def _gain(self, stiffness: float) -> Plane:
@@ -163,14 +169,16 @@ class _Problem:
         return gain
 
     def _blur(self, cosines: Plane) -> Plane:
-        return self._diamond_sum(self.to_pixels(cosines)) / self.counts
+        sums = diamond_sum(self.to_pixels(cosines).astype(np.float64), self.distance, self.workers)
+        means: Plane = np.divide(sums, self.counts, dtype=np.float32)
+        return means
 
     def _adjoint(self, pixels: Plane) -> Plane:
-        return self.to_cosines(self._diamond_sum(pixels / self.counts))
-
-    def _diamond_sum(self, pixels: Plane) -> Plane:
-        sums = diamond_sum(pixels.astype(np.float64), self.distance, self.workers)
-        return sums.astype(np.float32)
+        """Aᵀ, which overwrites its argument."""
+        pixels /= self.counts
+        pixels[...] = diamond_sum(pixels.astype(np.float64), self.distance, self.workers)
+        cosines: Plane = fft.dctn(pixels, norm="ortho", overwrite_x=True, workers=self.workers)
+        return cosines
 
 
 def _transfer(shape: tuple[int, ...], distance: int, workers: int) -> Plane:

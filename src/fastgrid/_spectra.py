@@ -24,7 +24,7 @@ Array = NDArray[np.float64]
 # The least noise power, for a picture scaled to ±1: some ten times float32's round-off in size.
 NOISE_FLOOR = 1e-12
 
-# These were chosen by coordinate search on the tuning pictures of bench/quality.py.
+# These were chosen by a search on the tuning pictures of bench/quality.py.
 TAPER = 0.25  # the share of each side that fades out, to hide the border from the fit
 BEND_PENALTY = 1.25  # on f's departure from a power law
 DIRECTION_PENALTY = 600.0  # on the slopes of g and h, and a tenth of it on their sizes
