@@ -23,7 +23,8 @@ python ci/same_bytes.py write "$scratch"
 tar --extract --file "$scratch"/dist/*.tar.gz --directory "$arm"
 (
     cd "$arm"/fastgrid-*
-    export CC=aarch64-linux-gnu-gcc LDSHARED="aarch64-linux-gnu-gcc -shared"
+    export CC=aarch64-linux-gnu-gcc
+    export LDSHARED="$CC -shared -Wl,--no-warn-search-mismatch"
     export CPPFLAGS="-I$arm/usr/include/python$version -idirafter $arm/usr/include"
     _PYTHON_HOST_PLATFORM=linux-aarch64 SETUPTOOLS_EXT_SUFFIX=.so \
         python setup.py --quiet build --build-lib "$arm/site"

@@ -51,6 +51,7 @@ def test_ordinary_files(text, chunk):
         ("1 1 1,5\n", "line 1: .*decimal comma"),
         ("1 2 1\n1 two", "line 2: 'two' is not a number"),
         ("1 2 1\nnan 1", "line 2: 'nan' is not a number"),
+        ("nan 3 1\n1 3 6\n7 9 4", "line 1: 'nan' is not a number"),
         ("1 2 1\n1 1.2.3", "line 2: '1.2.3' is not a number"),
         ("1 2 1\n1 1_000", "line 2: '1_000' is not a number"),
         ("1 2 1\n1 -", "line 2: '-' is not a number"),

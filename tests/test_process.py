@@ -95,25 +95,27 @@ except KeyboardInterrupt:
 
 @posix
 @pytest.mark.parametrize(
-    ("setup", "call"),
+    "call",
     [
-        ("cells = rng.random((3000, 3000)) < 0.5", "removal_costs(cells, (0, 0))"),
-        ("cells = rng.random((3000, 3000)) < 0.5", "removal_route(cells, (0, 0), (2999, 2999))"),
-        ("grid = rng.random((1500, 1500))", "restore(grid, 3)"),
+        "bfs.fill_costs(terrain, Grid(np.zeros((1, 2), np.int64)), None, costs)",
+        "bfs.find_route(terrain, (0, 0), (9999, 9999))",
+        "regions.Graph(terrain)",
     ],
 )
-def test_a_linear_kernel_lets_signals_in(script, setup, call):
-    printed = script(f"""
-{setup}
-signal.signal(signal.SIGALRM, signal.default_int_handler)
-try:
-    signal.setitimer(signal.ITIMER_REAL, 0.01)
-    while True:
-        {call}
-except KeyboardInterrupt:
-    print("stopped")
+def test_a_search_lets_signals_in(script, call):
+    """A kernel that never looked would run the handler only before and after."""
+    handled = script(f"""
+from fastgrid._core import bfs, regions, terrain
+from fastgrid._core.grid import Grid
+terrain = terrain.Terrain(Grid(np.zeros((10_000, 10_000), bool)))
+costs, handled = Grid(np.empty((10_000, 10_000), np.int32)), []
+signal.signal(signal.SIGALRM, lambda *_: handled.append(1))
+signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
+{call}
+signal.setitimer(signal.ITIMER_REAL, 0)
+print(len(handled))
 """)
-    assert printed == ["stopped"]
+    assert int(handled[0]) > 2
 
 
 @own_allocator

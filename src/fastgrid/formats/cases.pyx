@@ -45,6 +45,11 @@ cdef inline bint starts_number(const uint8_t* text) noexcept:
     return is_digit(text[text[0] == b"."])
 
 
+cdef inline bint is_nan(const uint8_t* text) noexcept:
+    """A header that starts with this is faulty; taken for a title, it would shift the case."""
+    return (memcmp(text, b"nan", 3) == 0 or memcmp(text, b"NaN", 3) == 0) and ENDS_TOKEN[text[3]]
+
+
 cdef inline const uint8_t* read_decimal(const uint8_t* text, double* value) noexcept:
     """Read a short plain decimal, and return its end; or NULL for any other token."""
     cdef bint negative = text[0] == b"-"
@@ -287,7 +292,7 @@ cdef class Cases:
                 self.take_values(stop)
             elif memcmp(self.cursor, b"\xef\xbb\xbf", 3) == 0:
                 self.cursor += 3
-            elif self.case == 1 and not self.header_line:
+            elif self.case == 1 and not self.header_line and not is_nan(self.cursor):
                 self.titled = True
                 self.skip_remark()
             else:
