@@ -17,7 +17,7 @@ def sweep(quick=lambda *point: True, where=lambda *point: True, **axes):
             pytest.param(
                 *point,
                 id=" ".join(
-                    f"{name}={label(value)}" for name, value in zip(axes, point, strict=True)
+                    f"{name}:{label(value)}" for name, value in zip(axes, point, strict=True)
                 ),
                 marks=[] if quick(*point) else [pytest.mark.full],
             )

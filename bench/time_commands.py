@@ -96,8 +96,10 @@ def time_files(race, rng, tmp_path, command, side):
         ours, theirs = [source, out[0], "--distance", 3], [source, out[1], 3]
 
     def agree(our_text, their_text):
-        if command in ("sites", "route"):
-            return set(their_text.split()[:2]) <= set(our_text.split())
+        if command == "sites":
+            return our_text.splitlines()[1].split()[1:3] == their_text.split()[:2]
+        if command == "route":  # the script's float32 costs lose count of the steps
+            return b"removals  %s\n" % their_text.split()[1] in our_text
         ours, theirs = (np.asarray(Image.open(path), float) for path in out)
         if command == "blur":
             return abs(ours - theirs).max() <= 1

@@ -13,6 +13,7 @@ from fastgrid._core.grid import Grid
 Floats = NDArray[np.float64]
 Slices = tuple[slice, slice]
 
+_REAL = (float, int, Real)  # the built-in types first, as they are quick to test
 _NATIVE = frozenset(np.dtype(code) for code in "?bhilqBHILQfd")
 
 
@@ -27,12 +28,13 @@ class Raster(Protocol):
 
 
 def _check(raster: Raster, name: str, ndim: int) -> None:
+    shape = raster.shape
     if raster.dtype.kind not in "fiub":
         raise TypeError(f"{name} must hold real numbers, not {raster.dtype}")
-    if len(raster.shape) != ndim:
-        raise ValueError(f"{name} must have {ndim} dimensions, but has shape {raster.shape}")
-    if 0 in raster.shape:
-        raise ValueError(f"{name} has no cells: its shape is {raster.shape}")
+    if len(shape) != ndim:
+        raise ValueError(f"{name} must have {ndim} dimensions, but has shape {shape}")
+    if 0 in shape:
+        raise ValueError(f"{name} has no cells: its shape is {shape}")
 
 
 def any_array(value: object, name: str) -> NDArray[Any]:
@@ -54,12 +56,10 @@ def as_array(value: object, name: str, ndim: int = 2) -> NDArray[Any]:
 
 def as_raster(value: Any, name: str) -> Raster:
     """Like `as_array`, but leave alone what can be read by windows, such as a Dask array."""
-    if isinstance(value, np.ndarray | np.generic) or not isinstance(
-        getattr(value, "dtype", None), np.dtype
-    ):
-        return as_array(value, name)
-    _check(value, name, 2)
     raster: Raster = value
+    if isinstance(value, np.ndarray) or not isinstance(getattr(value, "dtype", None), np.dtype):
+        raster = any_array(value, name)
+    _check(raster, name, 2)
     return raster
 
 
@@ -68,9 +68,14 @@ def is_native(raster: Raster) -> TypeGuard[NDArray[Any]]:
     return isinstance(raster, np.ndarray) and raster.dtype in _NATIVE and raster.flags.aligned
 
 
+def in_memory(window: object) -> NDArray[Any]:
+    """A window of a raster, as a native array."""
+    array = as_array(window, "grid")
+    return array if is_native(array) else array.astype(np.float64)
+
+
 def as_grid(array: NDArray[Any]) -> Grid:
-    if not is_native(array):
-        array = array.astype(np.float64)
+    """A native array, with its mask if it has one."""
     if type(array) is np.ndarray:
         return Grid(array)
     return Grid(np.ma.getdata(array), Grid(np.ma.getmaskarray(array)))
@@ -92,11 +97,12 @@ def same_shape(raster: Raster, name: str, shape: tuple[int, ...]) -> None:
 
 
 def as_length(value: Any, name: str) -> float:
-    if not isinstance(value, float | int | Real):
+    if not isinstance(value, _REAL):
         raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
-    if not float(value) >= 0:
+    length = float(value)
+    if not length >= 0:
         raise ValueError(f"{name} must be 0 or more, not {value}")
-    return float(value)
+    return length
 
 
 def as_count(value: Any, name: str, least: int = 0) -> int:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from fastgrid import _core
-from fastgrid._arrays import Floats, Raster, Slices, as_array, as_grid, is_native
+from fastgrid._arrays import Floats, Raster, Slices, as_grid, in_memory, is_native
 from fastgrid._core.grid import Grid
 from fastgrid._core.stencil import Stencil
 
@@ -52,7 +52,7 @@ def cut(
 def write_block(
     raster: Raster, block: Block, stencil: Stencil, out: Floats, mean: bool, workers: int | None
 ) -> bool:
-    cells = as_grid(as_array(raster[block.outer], "grid"))
+    cells = as_grid(in_memory(raster[block.outer]))
     convolution = _core.convolve.Convolution(cells, stencil, workers, block.window)
     return convolution.write(Grid(out), mean)
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from fastgrid import _core
-from fastgrid._arrays import Raster, as_array, as_flags, as_grid, is_native
+from fastgrid._arrays import Raster, as_flags, as_grid, in_memory, is_native
 from fastgrid._blocks import Block, cut
 from fastgrid._core.grid import Grid
 from fastgrid._disk import DiskSpec, weighted
@@ -80,7 +80,7 @@ def offer(
     """What one block of a grid has left, given its `windows`."""
     block, taken, floor = question
     top, left = (span.start for span in block.outer)
-    chooser = _chooser(request, as_array(cells, "grid"), allowed, 1, block.window)
+    chooser = _chooser(request, in_memory(cells), allowed, 1, block.window)
     chooser.keep_apart(request.disk.outline(shape, request.spacing))
     for site in taken:
         chooser.take(site.row - top, site.col - left)

@@ -26,9 +26,9 @@ class DiskSpec(NamedTuple):
 
 
 def describe(radius: object, decay: Decay, cell_size: Any) -> DiskSpec:
-    if not (callable(decay) or (isinstance(decay, str) and decay in DECAYS)):
+    if not (decay in DECAYS if isinstance(decay, str) else callable(decay)):
         raise ValueError(f"decay must be a function or one of {', '.join(DECAYS)}, not {decay!r}")
-    if isinstance(cell_size, float | int) or np.ndim(cell_size) == 0:
+    if type(cell_size) is int or np.ndim(cell_size) == 0:
         height = width = as_length(cell_size, "cell_size")
     elif len(cell_size) == 2:
         height, width = (as_length(side, "cell_size") for side in cell_size)

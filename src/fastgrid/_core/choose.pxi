@@ -9,10 +9,11 @@ site may stand.
 from libc.math cimport nextafter
 
 from fastgrid._core.grid cimport blank
-from fastgrid._core.stencil cimport Sum
+from fastgrid._core.stencil cimport Sum, direct_sum
 
 cdef double TIE = 1e-12  # sums this close to the maximum, relatively, tie with it
 cdef double NEGLIGIBLE = 1e-13  # an error in the maximum that is too small to be worth a look
+cdef double LOOK_TERMS = 4  # of direct sums, for each cell of a tile: about the cost of the tile
 
 cdef enum:
     CACHE_CELLS = 1 << 22
@@ -123,11 +124,12 @@ cdef void rank_tile(Search* search, Py_ssize_t index, double* sums, Worker* work
     cdef Tile tile
     cdef Ranking ranking = Ranking(&tile, &search.allowed, search.peaks + index * job.down.step)
     open_tile(&tile, job, index, worker.slot)
-    tile.out, tile.out_stride = sums, job.across.step
+    tile.out, tile.out_stride, tile.peaks = sums, job.across.step, ranking.peaks
     run_tile(job, &tile, worker)
     if search.allowed.data != NULL:
         blank_unseen(&tile, worker)
-    in_bands(rank_band, &ranking, &tile, worker)
+    if search.allowed.data != NULL or tile.survey.missing or tile.peaks == NULL:
+        in_bands(rank_band, &ranking, &tile, worker)
     search.tops[index] = largest(ranking.peaks, tile.box.rows)
     search.errors[index] = tile.error if tile.error == tile.error else INFINITY
     for k in range(search.taken_count):
@@ -210,7 +212,7 @@ cdef bint find_leader(Search* search, Worker* worker) noexcept nogil:
     maximum = search.leader.sum.value
 
     # Round-off may hide a higher sum. On a plateau every cell may, so the look is cut short.
-    cdef double looks = 16 + LAYER_COST * tile_cells(search.job) / (
+    cdef double looks = 16 + LOOK_TERMS * tile_cells(search.job) / (
         search.job.blank.offsets.area + 64.0
     )
     floor = nextafter(maximum + NEGLIGIBLE * fabs(maximum), INFINITY)

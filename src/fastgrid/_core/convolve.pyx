@@ -6,7 +6,6 @@ The tiling depends on the shapes alone, so no result depends on the number of th
 
 from fastgrid._core.grid cimport PRESENCE, Grid
 from fastgrid._core.runtime cimport spread, thread_count
-from fastgrid._core.simd cimport fetch_add
 from fastgrid._core.stencil cimport Stencil
 
 include "fastgrid/_core/tile.pxi"
@@ -19,9 +18,7 @@ include "fastgrid/_core/tiling.pxi"
 
 cdef enum:
     # Cells of transform, or of sliding at reach 1, that repay waking a thread.
-    THREAD_CELLS = 40_000
-    # A tile with more cells than this is shared by the threads, to save memory.
-    SHARED_TILE_CELLS = 1 << 20
+    THREAD_CELLS = 25_000
 
 cdef struct Job:
     Tile blank  # what all tiles have in common, with the first worker's scratch
@@ -82,7 +79,7 @@ cdef void run_tile(Job* job, Tile* tile, Worker* worker) noexcept nogil:
 cdef inline void blank_unseen(const Tile* tile, Worker* worker) noexcept nogil:
     """A sum over nothing but missing cells is NaN."""
     if tile.survey.missing and tile.offsets.area:
-        fill_uncovered(tile, 0, NAN, worker)
+        fill_uncovered(tile, mark(tile, MARKS, 0, worker), NAN, worker)
 
 
 cdef struct Division:
@@ -174,17 +171,14 @@ cdef class Convolution:
             job.window.top, job.window.left, job.window.rows, job.window.cols = window
 
         if slides:
-            cut_for_sliding(&job.down, &job.across, &job.window, reach)
+            cut_for_sliding(&job.down, &job.across, &job.window)
             work = <double>job.window.rows * job.window.cols * (reach + 1) / 4
         else:
-            job.down = cut_axis(job.window.top, job.window.rows, grid.source.rows,
-                                offsets.row_reach, True)
-            job.across = cut_axis(job.window.left, job.window.cols, grid.source.cols,
-                                  offsets.col_reach, False)
+            cut_for_transform(&job.down, &job.across, &job.window, &grid.source, offsets)
             work = <double>tile_count(job) * job.down.length * job.across.length
         cdef int workers = thread_count(threads, 1 + work / THREAD_CELLS)
         if slides or (shares_evenly(tile_count(job), workers)
-                      and job.down.length * job.across.length <= SHARED_TILE_CELLS):
+                      and job.down.length * job.across.length <= LARGE_TILE):
             job.workers, job.blank.workers = min(workers, tile_count(job)), 1
         else:
             job.workers, job.blank.workers = 1, workers
@@ -192,7 +186,7 @@ cdef class Convolution:
         cdef Box seen = Box(0, 0, min(job.down.step + 2 * offsets.row_reach, grid.source.rows),
                             min(job.across.step + 2 * offsets.col_reach, grid.source.cols))
         job.buffer_size = (slide_size(job.across.step) if slides
-                           else job.down.length * plane_stride(seen.cols) + STAGGER)
+                           else job.down.length * plane_stride(seen.cols) + STAGGER + LINE)
         job.bits_size = BIT_PLANES * bit_plane_size(&seen, offsets)
         job.blank.source, job.blank.offsets = grid.source, offsets
         job.blank.row_size = round_up(seen.cols, LINE)
@@ -214,7 +208,7 @@ cdef class Convolution:
                                    self.doubles(workers * line_size(cols)))
         self.job.blank.transform = &self.transform
         cdef Tile tile = self.job.blank
-        tile.workers = workers if rows * cols >= 4 * THREAD_CELLS else 1
+        tile.workers = workers if rows * cols >= 5 * THREAD_CELLS else 1
         return spread(analyse, &tile, 1, 1)
 
     cdef int run(self, Task task, void* argument) except -1:

@@ -5,7 +5,8 @@ from libc.string cimport memcpy
 from fastgrid._core.simd cimport at_least, blend, ceil_div
 
 cdef enum:
-    BIT_PLANES = 4  # three for `cover`, and the last for its caller
+    # The bit planes: the two that `cover` works in, and those that its callers fill.
+    COVER, SPARE, MARKS, NONZERO, GROUPS, DOUBTS, BIT_PLANES
 
 
 cdef inline Py_ssize_t pitch_for(Py_ssize_t cols, const Offsets* offsets) noexcept nogil:
@@ -53,12 +54,13 @@ cdef void join(uint64_t* out, const uint64_t* bits, Py_ssize_t words) noexcept n
 cdef struct Marking:
     const Tile* tile
     double least
+    uint64_t* marks
 
 
 cdef void mark_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef const Tile* tile = (<Marking*>job).tile
     cdef Py_ssize_t row, k, cols = tile.seen.cols, pitch = pitch_for(cols, tile.offsets)
-    cdef uint64_t* marks = bit_plane(tile, 0)
+    cdef uint64_t* marks = (<Marking*>job).marks
     cdef const double* cells
     for row in range(band_start(tile.seen.rows, band), band_start(tile.seen.rows, band + 1)):
         cells = read_row(&tile.source, tile.seen.top + row, tile.seen.left, cols,
@@ -70,21 +72,24 @@ cdef void mark_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
             )
 
 
-cdef const uint64_t* cover(const Tile* tile, double least, Worker* worker) noexcept nogil:
-    """A bit for each output whose stencil holds a cell of magnitude `least` or more.
+cdef const uint64_t* mark(const Tile* tile, int plane, double least, Worker* worker) noexcept nogil:
+    """A bit for each cell seen whose magnitude is `least` or more."""
+    cdef Marking marking = Marking(tile, least, bit_plane(tile, plane))
+    in_bands(mark_band, &marking, tile, worker)
+    return marking.marks
+
+
+cdef const uint64_t* cover(const Tile* tile, const uint64_t* marks, Worker* worker) noexcept nogil:
+    """A bit for each output whose stencil holds a marked cell.
 
     Like Horner's rule: take in the widest rows first, and thicken sideways as the rows narrow.
     """
     cdef const Offsets* offsets = tile.offsets
     cdef Py_ssize_t pitch = pitch_for(tile.seen.cols, offsets), words = tile.box.rows * pitch
     cdef Py_ssize_t top = tile.box.top - tile.seen.top, left = tile.box.left - tile.seen.left
-    cdef uint64_t* marks = bit_plane(tile, 0)
-    cdef uint64_t* covered = bit_plane(tile, 1)
-    cdef uint64_t* spare = bit_plane(tile, 2)
+    cdef uint64_t* covered = bit_plane(tile, COVER)
+    cdef uint64_t* spare = bit_plane(tile, SPARE)
     cdef Py_ssize_t i, k, side, shift, begin, end, done, step, growth
-    cdef Marking marking = Marking(tile, least)
-    in_bands(mark_band, &marking, tile, worker)
-
     memset(covered - 1, 0, (words + pitch + 2) * sizeof(uint64_t))
     memcpy(spare - 1, covered - 1, (words + pitch + 2) * sizeof(uint64_t))
     for i in range(offsets.row_reach + 1):
@@ -135,9 +140,9 @@ cdef void fill_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
                 out[j] = out[j] if word >> j & 1 else filling.value
 
 
-cdef const uint64_t* fill_uncovered(const Tile* tile, double least, double value,
+cdef const uint64_t* fill_uncovered(const Tile* tile, const uint64_t* marks, double value,
                                     Worker* worker) noexcept nogil:
     """Give `value` to the outputs that `cover` leaves out, and return the cover."""
-    cdef Filling filling = Filling(tile, cover(tile, least, worker), value)
+    cdef Filling filling = Filling(tile, cover(tile, marks, worker), value)
     in_bands(fill_band, &filling, tile, worker)
     return filling.covered

@@ -18,13 +18,13 @@ from fastgrid._core.simd cimport (
     LANES,
     blend,
     ceil_div,
-    flip,
     lane_max,
     lane_sum,
     load,
     round_up,
     splat,
     store,
+    transpose,
     vabs,
     vector,
     vmax,
@@ -316,6 +316,18 @@ cdef struct Stack:
     bint refining
     double* scratch  # four vectors a cell, for each worker
     double* peaks  # for each worker, the largest input; NaN if a result is not finite
+
+
+cdef inline void flip(const double* source, Py_ssize_t source_stride, double* out,
+                      Py_ssize_t out_stride) noexcept nogil:
+    """Transpose a square of LANES by LANES doubles."""
+    cdef vector[8] square
+    cdef int k
+    for k in range(LANES):
+        square[k] = load(source + k * source_stride)
+    transpose(square)
+    for k in range(LANES):
+        store(out + k * out_stride, square[k])
 
 
 cdef inline void deal(double* images, Py_ssize_t count, Py_ssize_t cells, double* vectors,

@@ -18,6 +18,8 @@ from fastgrid._core.runtime cimport Arena
 
 cdef enum:
     MAX_PASSES = 32
+    MAX_RADIX = 12  # the most complex vectors that fit in 32 registers
+    LAST_RADIX = 8  # along rows
     KEPT_LENGTH = 4096  # schedules up to this length are kept; all of them take under 6 MB
 
 cdef struct Complex:
@@ -98,7 +100,7 @@ cdef inline void dft8(Complex* z) noexcept nogil:
     cross(&z[3], &z[7], t[6], scaled(minus(times_i(t[7]), t[7]), half_root2))
 
 
-cdef inline void dft(int radix, Complex* z) noexcept nogil:
+cdef inline void prime_power_dft(int radix, Complex* z) noexcept nogil:
     if radix == 2:
         cross(&z[0], &z[1], z[0], z[1])
     elif radix == 3:
@@ -107,8 +109,64 @@ cdef inline void dft(int radix, Complex* z) noexcept nogil:
         dft4(z, 1)
     elif radix == 5:
         dft5(z)
-    else:
+    elif radix == 8:
         dft8(z)
+
+
+cdef inline void dft(int radix, Complex* z) noexcept nogil:
+    """Coprime factors need no twiddles between them (Good and Thomas)."""
+    cdef int i, j, even = radix & -radix, odd = radix // even
+    cdef Complex[5] column
+    cdef Complex[5][4] table
+    if even == 1 or odd == 1:
+        prime_power_dft(radix, z)
+        return
+    for i in range(even):
+        for j in range(odd):
+            column[j] = z[(odd * i + even * j) % radix]
+        prime_power_dft(odd, column)
+        for j in range(odd):
+            table[j][i] = column[j]
+    for j in range(odd):
+        prime_power_dft(even, table[j])
+    for i in range(radix):
+        z[i] = table[i % odd][i % even]
+
+
+cdef inline void butterfly(int radix, bint inverse, Complex* z, const double* roots) noexcept nogil:
+    """Split, or merge but for a factor of `radix`.
+
+    Swapping real and imaginary parts conjugates everything, so one DFT serves both ways.
+    """
+    cdef int k
+    if inverse:
+        for k in range(radix):
+            z[k] = Complex(z[k].im, z[k].re)
+        dft(radix, z)
+    for k in range(1, radix):
+        z[k] = turned(z[k], &roots[2 * k - 2])
+    if inverse:
+        for k in range(radix):
+            z[k] = Complex(z[k].im, z[k].re)
+    else:
+        dft(radix, z)
+
+
+cdef inline void fetch(int count, Complex* z, Planes data, Py_ssize_t stride) noexcept nogil:
+    cdef int k
+    for k in range(count):
+        z[k] = Complex(load(data.re + k * stride), load(data.im + k * stride))
+
+
+cdef inline void put(int count, const Complex* z, Planes data, Py_ssize_t stride) noexcept nogil:
+    cdef int k
+    for k in range(count):
+        store(data.re + k * stride, z[k].re)
+        store(data.im + k * stride, z[k].im)
+
+
+cdef inline Planes advanced(Planes data, Py_ssize_t count) noexcept nogil:
+    return Planes(data.re + count, data.im + count)
 
 
 cdef struct Sweep:
@@ -119,32 +177,19 @@ cdef struct Sweep:
 
 
 cdef inline void butterflies(int radix, bint inverse, const Sweep* sweep) noexcept nogil:
-    # Swapping the real and imaginary planes conjugates everything, so one DFT serves both ways.
-    cdef double* re = sweep.data.im if inverse else sweep.data.re
-    cdef double* im = sweep.data.re if inverse else sweep.data.im
-    cdef const double* twiddles = sweep.twiddles
-    cdef Py_ssize_t j, _block, chunk = sweep.chunk, span = sweep.span
-    cdef double[14] roots
-    cdef Complex[8] z
+    cdef Planes data = sweep.data
+    cdef Py_ssize_t j, block, chunk = sweep.chunk, span = sweep.span
+    cdef double[2 * MAX_RADIX] roots
+    cdef Complex[MAX_RADIX] z
     cdef int k
-    for _block in range(sweep.blocks):
+    for block in range(sweep.blocks):
         for k in range(2 * radix - 2):
-            roots[k] = twiddles[k]
+            roots[k] = sweep.twiddles[block * (2 * radix - 2) + k]
         for j from 0 <= j < span by LANES:
-            for k in range(radix):
-                z[k] = Complex(load(re + j + k * chunk), load(im + j + k * chunk))
-            if inverse:
-                dft(radix, z)
-            for k in range(1, radix):
-                z[k] = turned(z[k], &roots[2 * k - 2])
-            if not inverse:
-                dft(radix, z)
-            for k in range(radix):
-                store(re + j + k * chunk, z[k].re)
-                store(im + j + k * chunk, z[k].im)
-        re += radix * chunk
-        im += radix * chunk
-        twiddles += 2 * radix - 2
+            fetch(radix, z, advanced(data, j), chunk)
+            butterfly(radix, inverse, z, roots)
+            put(radix, z, advanced(data, j), chunk)
+        data = advanced(data, radix * chunk)
 
 
 cdef inline void by_radix(int radix, bint inverse, const Sweep* sweep) noexcept nogil:
@@ -156,8 +201,14 @@ cdef inline void by_radix(int radix, bint inverse, const Sweep* sweep) noexcept 
         butterflies(4, inverse, sweep)
     elif radix == 5:
         butterflies(5, inverse, sweep)
-    else:
+    elif radix == 6:
+        butterflies(6, inverse, sweep)
+    elif radix == 8:
         butterflies(8, inverse, sweep)
+    elif radix == 10:
+        butterflies(10, inverse, sweep)
+    else:
+        butterflies(12, inverse, sweep)
 
 
 cdef void split(int radix, const Sweep* sweep) noexcept nogil:
@@ -165,12 +216,7 @@ cdef void split(int radix, const Sweep* sweep) noexcept nogil:
 
 
 cdef void merge(int radix, const Sweep* sweep) noexcept nogil:
-    """Undo `split`, but for a factor of `radix`."""
     by_radix(radix, True, sweep)
-
-
-cdef inline Planes advanced(Planes data, Py_ssize_t count) noexcept nogil:
-    return Planes(data.re + count, data.im + count)
 
 
 cdef inline Sweep sweep_of(const Passes* passes, int level, Py_ssize_t block, Planes data,
@@ -190,15 +236,16 @@ cdef void put_root(double* out, Py_ssize_t angle, Py_ssize_t quarter) noexcept:
         out[0], out[1] = -out[1], out[0]
 
 
-cdef list radices_of(Py_ssize_t length):
-    """Even radices first, so that two threads share the first split evenly."""
-    cdef list radices = []
+cdef list radices_of(Py_ssize_t length, int largest=MAX_RADIX):
+    """The fewest passes, and then the smallest radices. None if there is no way."""
+    cdef list rest, best = None if length > 1 else []
     cdef int radix
-    for radix in (8, 4, 2, 3, 5):
-        while length % radix == 0 and not (radix == 8 and length % 32 == 16):
-            radices.append(radix)
-            length //= radix
-    return radices
+    for radix in (2, 3, 4, 5, 6, 8, 10, 12):
+        if radix <= largest and length % radix == 0:
+            rest = radices_of(length // radix, radix)
+            if rest is not None and (best is None or len(rest) + 1 < len(best)):
+                best = [radix, *rest]
+    return best
 
 
 cdef class Schedule:
@@ -208,9 +255,11 @@ cdef class Schedule:
     cdef Arena memory
 
     def __init__(self, Py_ssize_t length, bint down_columns):
-        # The last pass down the columns works within the LANES rows that get transposed.
-        radices = (radices_of(length // LANES) + radices_of(LANES) if down_columns
-                   else radices_of(length)[::-1])
+        # An even radix goes first, so that two threads share the first split evenly. The last
+        # pass down the columns works within the LANES rows that get transposed.
+        last = LANES if down_columns else LAST_RADIX
+        radices = sorted(radices_of(length // last), key=lambda radix: radix % 2)
+        radices += [last] if last > 1 else []
         self.memory = Arena()
         self.passes.count = len(radices)
         cdef double* twiddles = <double*>self.memory.take(2 * length, sizeof(double))

@@ -6,47 +6,98 @@ error / TOLERANCE. Most tiles have none. Otherwise, from the cheapest step to th
 1. An output that sees only zeros is zero.
 2. An output that is small because its terms cancel is good enough as it is.
 3. An output that sees none of the tile's largest cells is transformed again without them.
-4. The few that remain are summed directly.
+4. The rest are summed directly. They are small because they see few cells that are not zero, so
+   the sum follows a bit plane of those.
 """
 
 from fastgrid._core.grid cimport BELOW_CEILING, MAGNITUDES
-from fastgrid._core.simd cimport count_bits
-from fastgrid._core.stencil cimport direct_sum
+from fastgrid._core.simd cimport count_bits, fetch_add, lowest_bit
 
 cdef double TOLERANCE = 1e-9
 cdef double SMALLEST = 5e-324
 # Each layer drops the cells within this factor of the peak. An output in doubt that sees one of
 # those has it on the very rim, so such outputs are few.
 cdef double LAYER_RATIO = 1024
-# A layer costs about as much as this many direct terms for each cell of the tile.
-cdef double LAYER_COST = 4
+# For each cell of the tile, a layer costs about as much as this many steps of a direct sum.
+cdef double LAYER_COST = 2
 
+cdef enum:
+    GROUP = 8  # rows that a direct sum can pass over at one look
 
 cdef struct Doubts:
     Tile* tile
     uint64_t* bits
     Py_ssize_t pitch, words  # in a row: all, and those that hold outputs
+    double floor
+    Py_ssize_t found
     const uint64_t* chosen  # for `sum_band`: the ones to settle, or NULL for all
 
 
-cdef inline int lowest_bit(uint64_t word) noexcept nogil:
-    return count_bits(~word & (word - 1))
+cdef inline uint64_t bits_within(const uint64_t* row, Py_ssize_t k, Py_ssize_t first,
+                                 Py_ssize_t last) noexcept nogil:
+    """Word k of a row, but only its columns from `first` to `last`."""
+    cdef uint64_t full = ~(<uint64_t>0)
+    return row[k] & full << max(first - 64 * k, 0) & full >> max(64 * k + 63 - last, 0)
+
+
+cdef inline double sparse_sum(const Doubts* doubts, Py_ssize_t row, Py_ssize_t col,
+                              bint counting) noexcept nogil:
+    """The sum at one of the tile's outputs or, if `counting`, the steps that it would take."""
+    cdef const Tile* tile = doubts.tile
+    cdef const Offsets* offsets = tile.offsets
+    cdef const uint64_t* nonzero = bit_plane(tile, NONZERO)
+    cdef const uint64_t* groups = bit_plane(tile, GROUPS)
+    cdef Py_ssize_t group, i, j, k, offset, first, last, begin, end, steps = 0
+    cdef double[64] scratch
+    cdef const double* cells
+    cdef const double* weights
+    cdef double part, total = 0
+    cdef uint64_t word
+    row, col = row + tile.box.top - tile.seen.top, col + tile.box.left - tile.seen.left
+    cdef Py_ssize_t top = max(row - offsets.row_reach, 0)
+    cdef Py_ssize_t bottom = min(row + offsets.row_reach, tile.seen.rows - 1)
+    for group in range(top // GROUP, bottom // GROUP + 1):
+        begin, end = max(group * GROUP, top), min(group * GROUP + GROUP - 1, bottom)
+        offset, word = max(begin - row, row - end, 0), 0
+        first = max(col - offsets.widths[offset], 0)
+        last = min(col + offsets.widths[offset], tile.seen.cols - 1)
+        for k in range(first >> 6, (last >> 6) + 1):
+            word |= bits_within(groups + group * doubts.pitch, k, first, last)
+        steps += 1 + (last - first >> 6)
+        for i in range(begin, end + 1 if word else begin):
+            offset, part = max(i - row, row - i), 0
+            weights = offsets.weights + offset * (offsets.col_reach + 1)
+            first = max(col - offsets.widths[offset], 0)
+            last = min(col + offsets.widths[offset], tile.seen.cols - 1)
+            for k in range(first >> 6, (last >> 6) + 1):
+                word = bits_within(nonzero + i * doubts.pitch, k, first, last)
+                if counting:
+                    steps += 1 + count_bits(word)
+                elif word:
+                    cells = read_row(&tile.source, tile.seen.top + i, tile.seen.left + 64 * k,
+                                     min(last + 1 - 64 * k, 64), scratch)
+                    while word:
+                        j, word = lowest_bit(word), word & (word - 1)
+                        part += cells[j] * weights[max(64 * k + j - col, col - 64 * k - j)]
+            total += part
+    return steps if counting else total
 
 
 cdef void sum_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef const Doubts* doubts = <Doubts*>job
     cdef const Tile* tile = doubts.tile
     cdef Py_ssize_t row, k, col
+    cdef bint slow = tile.offsets.area > 100_000  # even one word of these can take a while
     cdef uint64_t word
     for row in range(band_start(tile.box.rows, band), band_start(tile.box.rows, band + 1)):
         for k in range(row * doubts.pitch, row * doubts.pitch + doubts.words):
             word = doubts.bits[k] & doubts.chosen[k] if doubts.chosen != NULL else doubts.bits[k]
             doubts.bits[k] ^= word
-            while word and not interrupted(worker):
+            if count_bits(word) > 16 and interrupted(worker):
+                return
+            while word and not (slow and interrupted(worker)):
                 col = 64 * (k - row * doubts.pitch) + lowest_bit(word)
-                tile.out[row * tile.out_stride + col] = direct_sum(
-                    &tile.source, tile.offsets, tile.box.top + row, tile.box.left + col
-                ).value
+                tile.out[row * tile.out_stride + col] = sparse_sum(doubts, row, col, False)
                 word &= word - 1
 
 
@@ -55,36 +106,42 @@ cdef void sum_directly(Doubts* doubts, const uint64_t* chosen, Worker* worker) n
     in_bands(sum_band, doubts, doubts.tile, worker)
 
 
-cdef bint are_many(const Doubts* doubts) noexcept nogil:
+cdef bint repay_a_layer(const Doubts* doubts) noexcept nogil:
+    """Whether the doubts cost more to sum than a transform does, going by a sample of them."""
     cdef const Tile* tile = doubts.tile
-    cdef Py_ssize_t row, k, count = 0
-    for row in range(tile.box.rows):
-        for k in range(row * doubts.pitch, row * doubts.pitch + doubts.words):
-            if doubts.bits[k]:
-                count += count_bits(doubts.bits[k])
-    return <double>count * tile.offsets.area > LAYER_COST * tile.seen.rows * tile.seen.cols
-
-
-cdef Doubts find_doubts(Tile* tile, double floor, Worker* worker) noexcept nogil:
-    """The outputs under the floor whose own cell does not vouch for them."""
-    cdef Doubts doubts = Doubts(tile, bit_plane(tile, BIT_PLANES - 1),
-                                pitch_for(tile.seen.cols, tile.offsets),
-                                ceil_div(tile.box.cols, 64), NULL)
-    cdef double* scratch = tile.rows + worker.slot * tile.row_size
-    cdef double vouching = floor / tile.offsets.weights[0]
-    cdef Py_ssize_t row, k, count
+    cdef Py_ssize_t row, k, count = 0, sampled = 0
+    cdef double steps = 0
     cdef uint64_t word
     for row in range(tile.box.rows):
         for k in range(doubts.words):
+            word = doubts.bits[row * doubts.pitch + k]
+            count += count_bits(word) if word else 0
+            if word and count > 2 * sampled:
+                steps += (count - sampled) * sparse_sum(doubts, row, 64 * k + lowest_bit(word), True)
+                sampled = count
+    return steps * count > LAYER_COST * tile.seen.rows * tile.seen.cols * sampled
+
+
+cdef void doubt_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
+    """Mark the outputs under the floor whose own cell does not vouch for them."""
+    cdef Doubts* doubts = <Doubts*>job
+    cdef const Tile* tile = doubts.tile
+    cdef double vouching = doubts.floor / tile.offsets.weights[0]
+    cdef Py_ssize_t row, k, count
+    cdef double[64] scratch
+    cdef uint64_t word, found = 0
+    for row in range(band_start(tile.box.rows, band), band_start(tile.box.rows, band + 1)):
+        for k in range(doubts.words):
             count = min(tile.box.cols - 64 * k, 64)
-            word = ~mark_word(tile.out + row * tile.out_stride + 64 * k, count, floor)
+            word = ~mark_word(tile.out + row * tile.out_stride + 64 * k, count, doubts.floor)
             word &= ~(<uint64_t>0) >> (64 - count)
-            if word:
+            if word and tile.survey.negative:
                 word &= ~mark_word(read_row(&tile.source, tile.box.top + row,
                                             tile.box.left + 64 * k, count, scratch),
                                    count, vouching)
             doubts.bits[row * doubts.pitch + k] = word
-    return doubts
+            found |= word
+    fetch_add(&doubts.found, found != 0)
 
 
 cdef void accept_layer(Doubts* doubts, Tile* layer, Worker* worker) noexcept nogil:
@@ -108,22 +165,32 @@ cdef void accept_layer(Doubts* doubts, Tile* layer, Worker* worker) noexcept nog
 
 
 cdef void repair(Tile* tile, Worker* worker) noexcept nogil:
-    cdef Doubts doubts = find_doubts(tile, tile.error / TOLERANCE, worker)
-    cdef Tile layer = tile[0]
-    cdef const uint64_t* covered
-    cdef Py_ssize_t k
-    if are_many(&doubts):
-        covered = fill_uncovered(tile, SMALLEST, 0, worker)
-        for k in range(tile.box.rows * doubts.pitch):
-            doubts.bits[k] &= covered[k]
+    cdef Py_ssize_t k, pitch = pitch_for(tile.seen.cols, tile.offsets)
+    cdef Doubts doubts = Doubts(tile, bit_plane(tile, DOUBTS), pitch, ceil_div(tile.box.cols, 64),
+                                tile.error / TOLERANCE, 0, NULL)
+    in_bands(doubt_band, &doubts, tile, worker)
+    if not doubts.found:
+        return
+    tile.peaks = NULL
+    cdef const uint64_t* nonzero = mark(tile, NONZERO, SMALLEST, worker)
+    cdef const uint64_t* covered = fill_uncovered(tile, nonzero, 0, worker)
+    for k in range(tile.box.rows * pitch):
+        doubts.bits[k] &= covered[k]
+    cdef uint64_t* groups = bit_plane(tile, GROUPS)
+    memset(groups, 0, ceil_div(tile.seen.rows, GROUP) * pitch * sizeof(uint64_t))
+    for k in range(tile.seen.rows):
+        join(groups + k // GROUP * pitch, nonzero + k * pitch, pitch)
 
-    if tile.source.layer == VALUES and tile.transform != NULL and are_many(&doubts):
-        layer.source.layer = MAGNITUDES
-        accept_layer(&doubts, &layer, worker)
+    cdef Tile layer = tile[0]
+    if tile.source.layer == VALUES and tile.transform != NULL:
+        if tile.survey.negative and repay_a_layer(&doubts):
+            layer.source.layer = MAGNITUDES
+            accept_layer(&doubts, &layer, worker)
         layer.source.layer = BELOW_CEILING
-        while layer.survey.peak > 0 and are_many(&doubts) and not interrupted(worker):
+        while layer.survey.peak > 0 and repay_a_layer(&doubts) and not interrupted(worker):
             layer.source.ceiling = max(layer.survey.peak / LAYER_RATIO, SMALLEST)
-            sum_directly(&doubts, cover(tile, layer.source.ceiling, worker), worker)
+            sum_directly(&doubts, cover(tile, mark(tile, MARKS, layer.source.ceiling, worker),
+                                        worker), worker)
             accept_layer(&doubts, &layer, worker)
     sum_directly(&doubts, NULL, worker)
 

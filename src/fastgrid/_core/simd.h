@@ -41,6 +41,7 @@ static inline int cpu_level(void) {
 #define exchange(slot, pointer) __atomic_exchange_n(slot, pointer, __ATOMIC_ACQ_REL)
 #define prefetch(address) __builtin_prefetch(address)
 #define count_bits(word) __builtin_popcountll(word)
+#define lowest_bit(word) __builtin_ctzll(word)
 
 #if defined(__AVX512F__)
 #include <immintrin.h>
@@ -48,6 +49,7 @@ static inline int cpu_level(void) {
 #define INTRINSIC(name) _mm512_##name##_pd
 #define at_least(a, b) _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ)
 #define blend(bits, a, b) _mm512_mask_blend_pd((__mmask8)(bits), b, a)
+#define store_first(address, v, count) _mm512_mask_storeu_pd(address, (1 << (count)) - 1, v)
 #elif defined(__AVX2__)
 #include <immintrin.h>
 #define LANES 4
@@ -89,12 +91,23 @@ static inline vector blend(uint64_t bits, vector a, vector b) {
     for (int k = 0; k < LANES; k++) lane[k] = 1 << k;
     return SELECT((lane & (int64_t)bits) != (vector_bits){0}, a, b);
 }
+static inline void store_first(double *address, vector v, int count) {
+    for (int k = 0; k < LANES - 1; k++)
+        if (k < count) address[k] = v[k];
+}
 #endif
 
 #ifdef __clang__
 #define SHUFFLE(a, b, ...) __builtin_shufflevector(a, b, __VA_ARGS__)
 #else
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vector_bits){__VA_ARGS__})
+#endif
+#if LANES == 8
+#define delayed(before, v) SHUFFLE(before, v, 7, 8, 9, 10, 11, 12, 13, 14)
+#elif LANES == 4
+#define delayed(before, v) SHUFFLE(before, v, 3, 4, 5, 6)
+#else
+#define delayed(before, v) SHUFFLE(before, v, 1, 2)
 #endif
 /* Swap the off-diagonal blocks of side `gap`, in every square of twice that side. */
 #define SWAP_BLOCKS(gap, low, high)                                                               \
@@ -125,6 +138,8 @@ static CYTHON_INLINE void transpose(vector *rows) {
 #define exchange(slot, pointer) _InterlockedExchangePointer(slot, pointer)
 #define prefetch(address) ((void)0)
 #define count_bits(word) ((int)__popcnt64(word))
+#define store_first(address, v, count) ((void)0)
+#define lowest_bit(word) ((int)_tzcnt_u64(word))
 
 #define LANES 1
 typedef double vector;
@@ -135,6 +150,7 @@ typedef double vector;
 #define vmin(a, b) ((a) < (b) ? (a) : (b))
 #define at_least(a, b) ((a) >= (b))
 #define blend(bits, a, b) ((bits) & 1 ? (a) : (b))
+#define delayed(before, v) (before)
 #define transpose(rows) ((void)0)
 
 #endif

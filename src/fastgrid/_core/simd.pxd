@@ -17,6 +17,7 @@ cdef extern from "simd.h" nogil:
 
     vector load(const double* address)
     void store(double* address, vector v)
+    void store_first(double* address, vector v, int count)  # fewer than LANES
     vector splat(double x)
     vector vabs(vector v)
     vector nan_to_zero(vector v)
@@ -24,10 +25,12 @@ cdef extern from "simd.h" nogil:
     vector vmin(vector a, vector b)
     unsigned at_least(vector a, vector b)  # bit k is a[k] >= b[k]
     vector blend(uint64_t bits, vector a, vector b)  # a[k] if bit k is set, else b[k]
+    vector delayed(vector before, vector v)  # the last lane of `before`, then all but the last of v
     void transpose(vector* rows)  # LANES vectors, in place
 
     int cpu_level()  # 0 baseline, 1 x86-64-v3, 2 x86-64-v4
     int count_bits(uint64_t word)
+    int lowest_bit(uint64_t word)  # which is not 0
     void prefetch(const void* address)
     void prefer_huge_pages(void* start, size_t size)
     Py_ssize_t fetch_add(Py_ssize_t* counter, Py_ssize_t step)  # atomic
@@ -59,15 +62,3 @@ cdef inline double lane_max(vector v) noexcept nogil:
     for k in range(1, LANES):
         lanes[0] = max(lanes[0], lanes[k])
     return lanes[0]
-
-
-cdef inline void flip(const double* source, Py_ssize_t source_stride, double* out,
-                      Py_ssize_t out_stride) noexcept nogil:
-    """Transpose a square of LANES by LANES doubles."""
-    cdef vector[8] square
-    cdef int k
-    for k in range(LANES):
-        square[k] = load(source + k * source_stride)
-    transpose(square)
-    for k in range(LANES):
-        store(out + k * out_stride, square[k])

@@ -6,70 +6,78 @@ columns last, which leaves a quarter of the multiplies:
     partial[k][j] = sum over i of w[i][k] * (a[row - i][j] + a[row + i][j])
     out[row][j]   = sum over k of partial[k][j - k] + partial[k][j + k]
 
-Each reach gets its own unrolled copy, so the folded rows stay in registers.
+The second sum is a delay line, by Horner's rule: shift the running vector by one lane, and add the
+next partial. Each reach gets its own unrolled copy, so all of it stays in registers.
 """
 
 from libc.float cimport DBL_EPSILON
+from libc.math cimport INFINITY
 
-from fastgrid._core.simd cimport round_up
+from fastgrid._core.simd cimport blend, delayed, round_up, store_first
 
 cdef enum:
     MAX_SLIDE = 6  # beyond this reach the transform is faster
+    MARGIN = 2 * LINE  # cells before a ring row's first output: room for the longest delay
 
 
 cdef inline Py_ssize_t slide_stride(Py_ssize_t cols) noexcept nogil:
-    """Rows have a cache line of margin on each side, and an odd number of lines in all."""
-    return round_up(cols + 2 * LINE, LINE) | LINE
+    """An odd number of cache lines, so that rows fall in different cache sets."""
+    return round_up(MARGIN + cols, LINE) | LINE
 
 
 cdef inline Py_ssize_t slide_size(Py_ssize_t cols) noexcept nogil:
-    return (3 * MAX_SLIDE + 2) * slide_stride(cols)
+    return (2 * MAX_SLIDE + 1) * slide_stride(cols)
 
 
-cdef inline void weigh_columns(int reach, const double* weights, double** ring, double* partials,
-                               Py_ssize_t stride, Py_ssize_t count) noexcept nogil:
-    cdef vector[MAX_SLIDE + 1] folded
-    cdef vector partial
-    cdef Py_ssize_t j
+cdef inline vector advance(int reach, const double* weights, double** ring, Py_ssize_t j,
+                           vector* history) noexcept nogil:
+    """Take in a vector of columns, and give the sums `reach` columns behind them."""
+    cdef vector[MAX_SLIDE + 1] folded, partials
+    cdef vector total, shifted
     cdef int i, k
-    for j from LINE - round_up(reach, LANES) <= j < LINE + count + reach by LANES:
-        folded[0] = load(ring[reach] + j)
+    folded[0] = load(ring[reach] + j)
+    for i in range(1, reach + 1):
+        folded[i] = load(ring[reach - i] + j) + load(ring[reach + i] + j)
+    for k in range(reach + 1):
+        partials[k] = folded[0] * weights[k * (MAX_SLIDE + 1)]
         for i in range(1, reach + 1):
-            folded[i] = load(ring[reach - i] + j) + load(ring[reach + i] + j)
-        for k in range(reach + 1):
-            partial = folded[0] * weights[k * (MAX_SLIDE + 1)]
-            for i in range(1, reach + 1):
-                partial += folded[i] * weights[k * (MAX_SLIDE + 1) + i]
-            store(partials + k * stride + j, partial)
-
-
-cdef inline vector gather(int reach, const double* partials, Py_ssize_t stride) noexcept nogil:
-    cdef vector total = load(partials)
-    cdef int k
-    for k in range(1, reach + 1):
-        total += load(partials + k * stride - k) + load(partials + k * stride + k)
+            partials[k] += folded[i] * weights[k * (MAX_SLIDE + 1) + i]
+    total = partials[reach]
+    for k in range(2 * reach):
+        shifted = delayed(history[k], total)
+        history[k] = total
+        total = shifted + partials[max(reach - 1 - k, k + 1 - reach)]
     return total
 
 
-cdef inline void add_columns(int reach, const double* partials, Py_ssize_t stride,
-                             Py_ssize_t count, double* out) noexcept nogil:
-    cdef double[LINE] lanes
-    cdef Py_ssize_t j
-    if count < LANES:
-        store(lanes, gather(reach, partials, stride))
-        for j in range(count):
-            out[j] = lanes[j]
-        return
-    for j from 0 <= j < count - LANES by LANES:
-        store(out + j, gather(reach, partials + j, stride))
-    store(out + count - LANES, gather(reach, partials + count - LANES, stride))
+cdef inline void slide_row(int reach, const double* weights, double** ring, const Tile* tile,
+                           Py_ssize_t row) noexcept nogil:
+    cdef double* out = tile.out + row * tile.out_stride
+    cdef const double* coming = out + ROWS_AHEAD * tile.out_stride
+    cdef vector sums, peak = splat(-INFINITY)
+    cdef vector[2 * MAX_SLIDE] history
+    cdef Py_ssize_t j, count = tile.box.cols, whole = count - count % LANES
+    for j in range(2 * reach):
+        history[j] = splat(0)
+    for j from MARGIN - round_up(2 * reach, LANES) <= j < MARGIN by LANES:
+        advance(reach, weights, ring, j, history)
+    for j from 0 <= j < whole by LANES:
+        sums = advance(reach, weights, ring, MARGIN + j, history)
+        store(out + j, sums)
+        prefetch(coming + j)
+        peak = vmax(peak, sums)
+    if whole < count:
+        sums = advance(reach, weights, ring, MARGIN + whole, history)
+        peak = vmax(peak, blend((1 << count - whole) - 1, sums, peak))
+        store_first(out + whole, sums, count - whole)
+    if tile.peaks != NULL:
+        tile.peaks[row] = lane_max(peak)
 
 
 cdef inline void slide_reach(int reach, Tile* tile) noexcept nogil:
     cdef const Offsets* offsets = tile.offsets
     cdef Py_ssize_t row, stride = slide_stride(tile.box.cols)
-    cdef Py_ssize_t margin = LINE - (tile.box.left - tile.seen.left)
-    cdef double* partials = tile.buffer + (2 * reach + 1) * stride
+    cdef Py_ssize_t margin = MARGIN - reach - (tile.box.left - tile.seen.left)
     cdef double* ring[2 * MAX_SLIDE + 1]
     cdef double* newest
     cdef double[(MAX_SLIDE + 1) * (MAX_SLIDE + 1)] weights
@@ -95,9 +103,7 @@ cdef inline void slide_reach(int reach, Tile* tile) noexcept nogil:
         else:
             clear(newest, stride)
         if row - reach >= tile.box.top:
-            weigh_columns(reach, weights, ring, partials, stride, tile.box.cols)
-            add_columns(reach, partials + LINE, stride, tile.box.cols,
-                        tile.out + (row - reach - tile.box.top) * tile.out_stride)
+            slide_row(reach, weights, ring, tile, row - reach - tile.box.top)
     tile.survey = read_gauge(&gauge)
     tile.error = (2 * reach + 2) * DBL_EPSILON * tile.survey.peak * offsets.total
 

@@ -1,6 +1,5 @@
 """A tile: one box of outputs, the cells that it sees, and the scratch that one worker needs."""
 
-from libc.math cimport fabs
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
@@ -12,22 +11,26 @@ from fastgrid._core.simd cimport (
     lane_sum,
     load,
     nan_to_zero,
+    prefetch,
     splat,
     store,
     vabs,
     vector,
     vmax,
+    vmin,
 )
 from fastgrid._core.stencil cimport Offsets
 
 cdef enum:
     LINE = 8  # doubles in a cache line
+    ROWS_AHEAD = 2  # a tile's rows are too short for the hardware to prefetch
     BANDS = 16  # pieces of a pass that threads share; fixed, so that no result depends on them
 
 cdef struct Survey:
     double peak  # the largest magnitude
-    double energy  # the sum of squares
+    double energy  # the sum of squares, if the loading was thorough
     bint missing
+    bint negative  # likewise
 
 cdef struct Tile:
     Source source
@@ -37,6 +40,7 @@ cdef struct Tile:
     Box box, seen
     double* out
     Py_ssize_t out_stride
+    double* peaks  # NULL, or room for the largest sum of each row; NULL again if repairs spoil them
 
     Survey survey  # of the cells seen
     double error  # a bound on the round-off in any output
@@ -44,22 +48,23 @@ cdef struct Tile:
     double* buffer  # the ring of rows, or the transform's plane
     double* rows  # a row for each worker, `row_size` apart
     Py_ssize_t row_size
-    uint64_t* bits  # four bit planes
+    uint64_t* bits  # the bit planes
 
 
 cdef struct Gauge:
     # A Survey in the making, a lane at a time.
-    vector peak, energy
+    vector peak, energy, lowest
     vector probe  # a plain sum, which a missing cell turns to NaN
 
 
 cdef inline Gauge new_gauge() noexcept nogil:
-    return Gauge(splat(0), splat(0), splat(0))
+    return Gauge(splat(0), splat(0), splat(0), splat(0))
 
 
 cdef inline Survey read_gauge(const Gauge* gauge) noexcept nogil:
     cdef double probe = lane_sum(gauge.probe)
-    return Survey(lane_max(gauge.peak), lane_sum(gauge.energy), probe != probe)
+    return Survey(lane_max(gauge.peak), lane_sum(gauge.energy), probe != probe,
+                  lane_max(-gauge.lowest) > 0)
 
 
 cdef const double* read_row(const Source* source, Py_ssize_t row, Py_ssize_t col,
@@ -70,39 +75,43 @@ cdef const double* read_row(const Source* source, Py_ssize_t row, Py_ssize_t col
     return scratch
 
 
-cdef inline vector take_in(Gauge* gauge, vector cells, bint squares) noexcept nogil:
+cdef inline vector take_in(Gauge* gauge, vector cells, bint thorough) noexcept nogil:
     gauge.probe += cells
     cells = nan_to_zero(cells)
     gauge.peak = vmax(gauge.peak, vabs(cells))
-    if squares:
+    if thorough:
         gauge.energy += cells * cells
+        gauge.lowest = vmin(gauge.lowest, cells)
     return cells
 
 
 cdef inline void load_row(const Tile* tile, Py_ssize_t row, double* out, Gauge* gauge,
-                          bint squares) noexcept nogil:
+                          bint thorough) noexcept nogil:
     """Copy the seen part of a row, with zeros for missing cells."""
     cdef Py_ssize_t j = 0, count = tile.seen.cols
     cdef const double* cells = read_row(&tile.source, row, tile.seen.left, count, out)
     cdef Gauge even = gauge[0], odd = new_gauge()  # two chains of dependent additions
     cdef vector last
+    cdef const char* coming = cell_at(&tile.source.cells, row + ROWS_AHEAD, tile.seen.left)
+    cdef Py_ssize_t step = tile.source.cells.col_stride
+    # Both ways may count a cell more than once, which only loosens a bound.
     if count < LANES:
         for j in range(count):
-            even.probe += splat(cells[j])
-            out[j] = cells[j] if cells[j] == cells[j] else 0
-            even.peak = vmax(even.peak, splat(fabs(out[j])))
-            even.energy += splat(out[j] * out[j] / LANES)
+            out[j] = lane_max(take_in(&even, splat(cells[j]), thorough))
     else:
-        # The last vector overlaps its neighbour. Counting a cell twice only loosens a bound.
-        last = take_in(&odd, load(cells + count - LANES), squares)
+        last = take_in(&odd, load(cells + count - LANES), thorough)
         while j + 2 * LANES < count:
-            store(out + j, take_in(&even, load(cells + j), squares))
-            store(out + j + LANES, take_in(&odd, load(cells + j + LANES), squares))
+            store(out + j, take_in(&even, load(cells + j), thorough))
+            store(out + j + LANES, take_in(&odd, load(cells + j + LANES), thorough))
+            prefetch(coming + j * step)
+            if LANES == LINE:
+                prefetch(coming + (j + LANES) * step)
             j += 2 * LANES
         if j + LANES < count:
-            store(out + j, take_in(&even, load(cells + j), squares))
+            store(out + j, take_in(&even, load(cells + j), thorough))
         store(out + count - LANES, last)
-    gauge[0] = Gauge(vmax(even.peak, odd.peak), even.energy + odd.energy, even.probe + odd.probe)
+    gauge[0] = Gauge(vmax(even.peak, odd.peak), even.energy + odd.energy,
+                     vmin(even.lowest, odd.lowest), even.probe + odd.probe)
 
 
 cdef inline void clear(double* start, Py_ssize_t count) noexcept nogil:

@@ -7,11 +7,11 @@ all but the first pass or two run in cache. The stencil is even, so its spectrum
 """
 
 from libc.float cimport DBL_EPSILON, DBL_MAX
-from libc.math cimport INFINITY, NAN, sqrt
+from libc.math cimport INFINITY, NAN, fabs, sqrt
 
 from fastgrid._core.grid cimport FLOAT64, VALUES, Strided
 from fastgrid._core.runtime cimport interrupted
-from fastgrid._core.simd cimport flip, round_up, vmin
+from fastgrid._core.simd cimport round_up, transpose
 
 # Round-off in an output, over the product of the norms of the tile and the weights. Spikes,
 # constants, waves and noise all stay under a third of this.
@@ -58,74 +58,101 @@ cdef inline const double* result_row(const Run* run, Py_ssize_t row) noexcept no
     return plane_row(run, row + tile.box.top - tile.seen.top) + tile.box.left - tile.seen.left
 
 
-cdef void filter_line(const Run* run, int level, Py_ssize_t block, Planes data, Py_ssize_t size,
-                      double* spectrum) noexcept nogil:
-    """Take a block of a line to its values, multiply them, and come back."""
-    cdef const Passes* passes = run.transform.across
-    cdef Sweep[MAX_PASSES] sweeps
-    cdef Py_ssize_t j, blocks = 1
+cdef inline void multiply(bint analysing, const Run* run, const double* twiddles, Planes data,
+                          Py_ssize_t size, double* spectrum) noexcept nogil:
+    """The last split, the product and the first merge, in registers."""
+    cdef double scale = 8.0 / (run.transform.rows * run.transform.cols)  # 4 quadrants; the merges
+    cdef Complex[LAST_RADIX] z
+    cdef vector gain
+    cdef Py_ssize_t j
     cdef int k
-    cdef double scale
-    if size > L1_DOUBLES:
-        sweeps[0] = sweep_of(passes, level, block, data, size)
-        split(passes.radices[level], sweeps)
-        for k in range(passes.radices[level]):
-            filter_line(run, level + 1, block * passes.radices[level] + k,
-                        advanced(data, k * sweeps[0].chunk), sweeps[0].chunk,
-                        spectrum + k * sweeps[0].chunk)
-        if not run.analysing:
-            merge(passes.radices[level], sweeps)
-        return
+    for j from 0 <= j < size by LAST_RADIX * LANES:
+        fetch(LAST_RADIX, z, advanced(data, j), LANES)
+        butterfly(LAST_RADIX, False, z, twiddles)
+        if analysing:
+            for k in range(LAST_RADIX):
+                store(spectrum + j + k * LANES, z[k].re * scale)
+        else:
+            for k in range(LAST_RADIX):
+                gain = load(spectrum + j + k * LANES)
+                z[k] = Complex(z[k].re * gain, z[k].im * gain)
+            butterfly(LAST_RADIX, True, z, twiddles)
+            put(LAST_RADIX, z, advanced(data, j), LANES)
+        twiddles += 2 * LAST_RADIX - 2
 
-    for k in range(level, passes.count):
-        sweeps[k] = sweep_of(passes, k, block * blocks, data, size // blocks)
-        sweeps[k].blocks = blocks
-        split(passes.radices[k], &sweeps[k])
-        blocks *= passes.radices[k]
-    if run.analysing:
-        scale = 8.0 / (run.transform.rows * run.transform.cols)  # four quadrants; unscaled merges
-        for j from 0 <= j < size by LANES:
-            store(spectrum + j, load(data.re + j) * scale)
+
+cdef void filter_line(const Run* run, int level, Py_ssize_t block, Py_ssize_t blocks, Planes data,
+                      Py_ssize_t size, double* spectrum) noexcept nogil:
+    """Take adjacent blocks of a line, `size` in all, to their values, multiply, and come back."""
+    cdef const Passes* passes = run.transform.across
+    cdef Sweep sweep = sweep_of(passes, level, block, data, size // blocks)
+    cdef int k, radix = passes.radices[level]
+    if level == passes.count - 1:
+        if run.analysing:
+            multiply(True, run, sweep.twiddles, data, size, spectrum)
+        else:
+            multiply(False, run, sweep.twiddles, data, size, spectrum)
         return
-    for j from 0 <= j < size by LANES:
-        store(data.re + j, load(data.re + j) * load(spectrum + j))
-        store(data.im + j, load(data.im + j) * load(spectrum + j))
-    for k in reversed(range(level, passes.count)):
-        merge(passes.radices[k], &sweeps[k])
+    sweep.blocks = blocks
+    split(radix, &sweep)
+    if size <= L1_DOUBLES:
+        filter_line(run, level + 1, block * radix, blocks * radix, data, size, spectrum)
+    else:
+        for k in range(radix):
+            filter_line(run, level + 1, block * radix + k, 1, advanced(data, k * sweep.chunk),
+                        sweep.chunk, spectrum + k * sweep.chunk)
+    if not run.analysing:
+        merge(radix, &sweep)
+
+
+cdef inline void flip(Complex* z) noexcept nogil:
+    cdef vector[LINE] re, im
+    cdef int k
+    for k in range(LANES):
+        re[k], im[k] = z[k].re, z[k].im
+    transpose(re)
+    transpose(im)
+    for k in range(LANES):
+        z[k] = Complex(re[k], im[k])
 
 
 cdef void filter_rows(const Run* run, Py_ssize_t group, Planes data, Worker* worker) noexcept nogil:
+    """The last pass down the columns, within LANES rows, and the whole way along those rows."""
     cdef const Tile* tile = run.tile
+    cdef const Passes* passes = run.transform.down
+    cdef const double* roots = passes.twiddles[passes.count - 1] + group * (2 * LANES - 2)
     cdef Py_ssize_t j, size = run.transform.cols * LANES, used = round_up(tile.seen.cols, LANES)
     cdef Py_ssize_t left = tile.box.left - tile.seen.left, stride = run.stride
     cdef double* start = run.transform.lines + worker.slot * line_size(run.transform.cols)
     cdef Planes line = Planes(start, start + size + STAGGER)
+    cdef Complex[LINE] z
     for j from 0 <= j < used by LANES:
-        flip(data.re + j, stride, line.re + j * LANES, LANES)
-        flip(data.im + j, stride, line.im + j * LANES, LANES)
+        fetch(LANES, z, advanced(data, j), stride)
+        butterfly(LANES, False, z, roots)
+        flip(z)
+        put(LANES, z, advanced(line, j * LANES), LANES)
     clear(line.re + used * LANES, size - used * LANES)
     # The real part of a quadrant's transform is that of the quadrant and its mirror image.
     used = 0 if run.analysing else used
     clear(line.im + used * LANES, size - used * LANES)
-    filter_line(run, 0, 0, line, size, run.transform.spectrum + group * size)
+    filter_line(run, 0, 0, 1, line, size, run.transform.spectrum + group * size)
     if not run.analysing:
         for j from left - left % LANES <= j < left + tile.box.cols by LANES:
-            flip(line.re + j * LANES, LANES, data.re + j, stride)
-            flip(line.im + j * LANES, LANES, data.im + j, stride)
+            fetch(LANES, z, advanced(line, j * LANES), LANES)
+            flip(z)
+            butterfly(LANES, True, z, roots)
+            put(LANES, z, advanced(data, j), stride)
 
 
 cdef void descend(const Run* run, int level, Py_ssize_t block, Planes data, Py_ssize_t rows,
                   Worker* worker) noexcept nogil:
-    cdef const Passes* passes = run.transform.down
-    if rows == 1:
-        filter_rows(run, block, data, worker)
-        return
-    cdef int k, radix = passes.radices[level]
-    cdef Sweep sweep = sweep_of(passes, level, block, data, rows * run.stride)
-    split(radix, &sweep)
     if rows == LANES:
         filter_rows(run, block, data, worker)
-    elif not interrupted(worker):
+        return
+    cdef int k, radix = run.transform.down.radices[level]
+    cdef Sweep sweep = sweep_of(run.transform.down, level, block, data, rows * run.stride)
+    split(radix, &sweep)
+    if sweep.chunk < L1_DOUBLES or not interrupted(worker):
         for k in range(radix):
             descend(run, level + 1, block * radix + k, advanced(data, k * sweep.chunk),
                     rows // radix, worker)
@@ -179,11 +206,12 @@ cdef void load_planes(Run* run, Tile* tile, Worker* worker) noexcept nogil:
     run.data = Planes(tile.buffer, tile.buffer + size + STAGGER)
     run.first = sweep_of(transform.down, 0, 0, run.data, size)
     in_bands(load_band, run, tile, worker)
-    tile.survey = Survey(0, 0, False)
+    tile.survey = Survey(0, 0, False, False)
     for band in range(BANDS):
         tile.survey.peak = max(tile.survey.peak, run.surveys[band].peak)
         tile.survey.energy += run.surveys[band].energy
         tile.survey.missing |= run.surveys[band].missing
+        tile.survey.negative |= run.surveys[band].negative
 
 
 cdef void filter_planes(Run* run, Worker* worker) noexcept nogil:
@@ -229,22 +257,24 @@ cdef double run_transform(Run* run, Tile* tile, Worker* worker) noexcept nogil:
 cdef void store_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef Run* run = <Run*>job
     cdef const Tile* tile = run.tile
-    cdef Py_ssize_t row, j, count = tile.box.cols
-    cdef vector sums, least = splat(INFINITY)
+    cdef Py_ssize_t row, j, count = tile.box.cols, whole = count - count % LANES
+    cdef Py_ssize_t ahead = ROWS_AHEAD * tile.out_stride
+    cdef vector sums, peak, least = splat(INFINITY)
     cdef const double* result
     cdef double* out
     for row in range(band_start(tile.box.rows, band), band_start(tile.box.rows, band + 1)):
-        result, out = result_row(run, row), tile.out + row * tile.out_stride
-        if count < LANES:
-            for j in range(count):
-                out[j] = result[j]
-                least = vmin(least, splat(fabs(result[j])))
-            continue
-        for j from 0 <= j < count by LANES:
-            j = min(j, count - LANES)
+        result, out, peak = result_row(run, row), tile.out + row * tile.out_stride, splat(-INFINITY)
+        for j from 0 <= j < whole by LANES:
             sums = load(result + j)
             store(out + j, sums)
-            least = vmin(least, vabs(sums))
+            prefetch(out + ahead + j)
+            least, peak = vmin(least, vabs(sums)), vmax(peak, sums)
+        if whole < count:  # the planes have room for a vector past their end
+            sums = blend((1 << count - whole) - 1, load(result + whole), splat(result[0]))
+            store_first(out + whole, sums, count - whole)
+            least, peak = vmin(least, vabs(sums)), vmax(peak, sums)
+        if tile.peaks != NULL:
+            tile.peaks[row] = lane_max(peak)
     run.least[band] = -lane_max(-least)
 
 
