@@ -66,6 +66,8 @@ cdef void open_tile(Tile* tile, const Job* job, Py_ssize_t index, int slot) noex
                     min(box.left + box.cols + offsets.col_reach, tile.source.cols) - left)
     tile.buffer += slot * job.buffer_size
     tile.bits += slot * job.bits_size
+    if tile.transform != NULL:
+        tile.transform = <Transform*>tile.transform + slot
 
 
 cdef void run_tile(Job* job, Tile* tile, Worker* worker) noexcept nogil:
@@ -155,7 +157,6 @@ cdef class Convolution:
     """
 
     cdef Job job
-    cdef Transform transform
     cdef Arena memory
     cdef tuple held
 
@@ -203,13 +204,14 @@ cdef class Convolution:
         cdef Py_ssize_t rows = self.job.down.length, cols = self.job.across.length
         cdef Schedule down = schedule_for(rows // 2, True), across = schedule_for(cols, False)
         self.held += (down, across)
-        self.transform = Transform(rows, cols, &down.passes, &across.passes,
-                                   self.doubles(rows // 2 * cols),
-                                   self.doubles(workers * line_size(cols)))
-        self.job.blank.transform = &self.transform
-        cdef Tile tile = self.job.blank
-        tile.workers = workers if rows * cols >= 5 * THREAD_CELLS else 1
-        return spread(analyse, &tile, 1, 1)
+        cdef Transform* transforms = <Transform*>self.memory.take(workers, sizeof(Transform))
+        cdef double* lines = self.doubles(workers * line_size(cols))
+        cdef int slot
+        for slot in range(self.job.workers):
+            transforms[slot] = Transform(rows, cols, &down.passes, &across.passes,
+                                         self.doubles(rows // 2 * cols), False, lines)
+        self.job.blank.transform = transforms
+        return 0
 
     cdef int run(self, Task task, void* argument) except -1:
         spread(task, argument, tile_count(&self.job), self.job.workers)

@@ -147,7 +147,8 @@ cdef void doubt_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
 cdef void accept_layer(Doubts* doubts, Tile* layer, Worker* worker) noexcept nogil:
     """Transform a layer, and clear the doubts that it lifts above its own floor."""
     cdef Run run
-    cdef double floor = run_transform(&run, layer, worker) / TOLERANCE
+    run_transform(&run, layer, worker)
+    cdef double floor = layer.error / TOLERANCE
     cdef Py_ssize_t row, k, col
     cdef const double* result
     cdef uint64_t word
@@ -160,7 +161,7 @@ cdef void accept_layer(Doubts* doubts, Tile* layer, Worker* worker) noexcept nog
             doubts.bits[row * doubts.pitch + k] ^= word
             while word and layer.source.layer != MAGNITUDES:
                 col = 64 * k + lowest_bit(word)
-                layer.out[row * layer.out_stride + col] = result[col]
+                doubts.tile.out[row * layer.out_stride + col] = result[col]
                 word &= word - 1
 
 
@@ -182,6 +183,7 @@ cdef void repair(Tile* tile, Worker* worker) noexcept nogil:
         join(groups + k // GROUP * pitch, nonzero + k * pitch, pitch)
 
     cdef Tile layer = tile[0]
+    layer.out = NULL
     if tile.source.layer == VALUES and tile.transform != NULL:
         if tile.survey.negative and repay_a_layer(&doubts):
             layer.source.layer = MAGNITUDES
@@ -199,12 +201,13 @@ cdef void sum_tile(Tile* tile, Worker* worker) noexcept nogil:
     """Write the tile's sums, locally accurate, counting missing cells as zeros."""
     cdef Run run
     cdef bint sure
+    cdef double least
     if tile.transform == NULL:
         slide(tile)
         sure = tile.survey.peak * max(tile.offsets.total, 2.0) < DBL_MAX / 4
         tile.error = tile.error if sure else NAN
     else:
-        tile.error = run_transform(&run, tile, worker)
-        sure = store_result(&run, worker) >= tile.error / TOLERANCE
+        least = run_transform(&run, tile, worker)
+        sure = least >= tile.error / TOLERANCE
     if not sure and tile.survey.peak < INFINITY:
         repair(tile, worker)

@@ -17,6 +17,7 @@ from fastgrid._core.simd cimport blend, delayed, round_up, store_first
 
 cdef enum:
     MAX_SLIDE = 6  # beyond this reach the transform is faster
+    ROWS_AHEAD = 2  # of prefetching
     MARGIN = 2 * LINE  # cells before a ring row's first output: room for the longest delay
 
 
@@ -99,7 +100,7 @@ cdef inline void slide_reach(int reach, Tile* tile) noexcept nogil:
             ring[i] = ring[i + 1]
         ring[2 * reach] = newest
         if tile.seen.top <= row < tile.seen.top + tile.seen.rows:
-            load_row(tile, row, newest + margin, &gauge, False)
+            load_row(tile, row, ROWS_AHEAD, newest + margin, &gauge, False)
         else:
             clear(newest, stride)
         if row - reach >= tile.box.top:

@@ -23,7 +23,6 @@ from fastgrid._core.stencil cimport Offsets
 
 cdef enum:
     LINE = 8  # doubles in a cache line
-    ROWS_AHEAD = 2  # a tile's rows are too short for the hardware to prefetch
     BANDS = 16  # pieces of a pass that threads share; fixed, so that no result depends on them
 
 cdef struct Survey:
@@ -35,7 +34,7 @@ cdef struct Survey:
 cdef struct Tile:
     Source source
     const Offsets* offsets
-    const void* transform  # NULL if the table slides
+    void* transform  # NULL if the table slides
     int workers  # threads inside this tile
     Box box, seen
     double* out
@@ -85,14 +84,15 @@ cdef inline vector take_in(Gauge* gauge, vector cells, bint thorough) noexcept n
     return cells
 
 
-cdef inline void load_row(const Tile* tile, Py_ssize_t row, double* out, Gauge* gauge,
-                          bint thorough) noexcept nogil:
+cdef inline void load_row(const Tile* tile, Py_ssize_t row, Py_ssize_t ahead, double* out,
+                          Gauge* gauge, bint thorough) noexcept nogil:
     """Copy the seen part of a row, with zeros for missing cells."""
     cdef Py_ssize_t j = 0, count = tile.seen.cols
     cdef const double* cells = read_row(&tile.source, row, tile.seen.left, count, out)
     cdef Gauge even = gauge[0], odd = new_gauge()  # two chains of dependent additions
     cdef vector last
-    cdef const char* coming = cell_at(&tile.source.cells, row + ROWS_AHEAD, tile.seen.left)
+    # A tile's rows are too short for the hardware to see the next one coming.
+    cdef const char* coming = cell_at(&tile.source.cells, row + ahead, tile.seen.left)
     cdef Py_ssize_t step = tile.source.cells.col_stride
     # Both ways may count a cell more than once, which only loosens a bound.
     if count < LANES:

@@ -24,9 +24,9 @@ cdef struct Options:
 cdef double DOUBLING = 0.08
 cdef double L1_LINE = 256
 cdef double ROW_OVERHEAD = 16  # cells
-cdef double SPECTRUM_TILES = 0.6  # the stencil's own transform, which is seldom threaded
+cdef double SPECTRUM_TILES = 0.6  # the stencil's own transform, which each thread makes
 cdef double FRESH_PAGES = 1.4  # for a tile too large for the arena to keep
-cdef double SHARING = 1.15  # for tiles that two threads cannot divide between them
+cdef double SHARING = 1.25  # for tiles that two threads cannot divide between them
 
 
 cdef void cut_for_sliding(Axis* down, Axis* across, const Box* window) noexcept:

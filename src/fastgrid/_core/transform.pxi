@@ -16,16 +16,20 @@ from fastgrid._core.simd cimport round_up, transpose
 # Round-off in an output, over the product of the norms of the tile and the weights. Spikes,
 # constants, waves and noise all stay under a third of this.
 cdef double ROUND_OFF = 4 * DBL_EPSILON
+cdef double UNDERFLOW = 1e-305
 
 cdef enum:
     STAGGER = 5 * LINE  # between a real and an imaginary plane, to part their cache sets
     L1_DOUBLES = 2048  # in one plane of a block that is transformed breadth first
 
 cdef struct Transform:
+    # A thread that has tiles to itself makes its own spectrum: it would otherwise wait for one,
+    # and then fetch it from another core.
     Py_ssize_t rows, cols  # its lengths
     const Passes* down
     const Passes* across
     double* spectrum  # rows / 2 by cols, in the order that the lines are visited
+    bint analysed
     double* lines  # one for each worker
 
 cdef struct Run:
@@ -160,35 +164,34 @@ cdef void descend(const Run* run, int level, Py_ssize_t block, Planes data, Py_s
         merge(radix, &sweep)
 
 
-cdef void load_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
-    cdef Run* run = <Run*>job
-    cdef const Tile* tile = run.tile
-    cdef Py_ssize_t row, filled, rows = run.transform.rows
-    cdef Gauge gauge = new_gauge()
-    for row in range(band_start(rows, band), band_start(rows, band + 1)):
-        filled = tile.seen.cols if row < tile.seen.rows else 0
-        if filled:
-            load_row(tile, tile.seen.top + row, plane_row(run, row), &gauge, True)
-        clear(plane_row(run, row) + filled, run.stride - filled)
-    run.surveys[band] = read_gauge(&gauge)
-
-
-cdef inline Sweep first_band(const Run* run, Py_ssize_t band) noexcept nogil:
+cdef inline Sweep first_pass(const Run* run, Py_ssize_t row) noexcept nogil:
+    """The first pass down the columns, on one row of each chunk."""
     cdef Sweep sweep = run.first
-    cdef Py_ssize_t begin = band_start(sweep.chunk // LINE, band) * LINE
-    sweep.data = advanced(sweep.data, begin)
-    sweep.span = band_start(sweep.chunk // LINE, band + 1) * LINE - begin
+    sweep.data, sweep.span = advanced(sweep.data, row * run.stride), run.stride
     return sweep
 
 
-cdef void split_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
-    cdef Sweep sweep = first_band(<Run*>job, band)
-    split((<Run*>job).transform.down.radices[0], &sweep)
-
-
-cdef void merge_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
-    cdef Sweep sweep = first_band(<Run*>job, band)
-    merge((<Run*>job).transform.down.radices[0], &sweep)
+cdef void load_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
+    """Load the rows that a butterfly joins, and split them while they are in cache."""
+    cdef Run* run = <Run*>job
+    cdef const Tile* tile = run.tile
+    cdef Py_ssize_t first, row, filled, j, chunk_rows = run.first.chunk // run.stride
+    cdef Gauge gauge = new_gauge()
+    cdef Sweep sweep
+    cdef double* cells
+    for first in range(band_start(chunk_rows, band), band_start(chunk_rows, band + 1)):
+        for row from first <= row < run.transform.rows by chunk_rows:
+            cells, filled = plane_row(run, row), tile.seen.cols if row < tile.seen.rows else 0
+            if filled:
+                load_row(tile, tile.seen.top + row, 1, cells, &gauge, True)
+            clear(cells + filled, run.stride - filled)
+            if run.analysing:  # an axis is its own mirror image
+                cells[0] /= 2
+                for j in range(filled if row == 0 else 0):
+                    cells[j] /= 2
+        sweep = first_pass(run, first)
+        split(run.transform.down.radices[0], &sweep)
+    run.surveys[band] = read_gauge(&gauge)
 
 
 cdef void descend_chunk(void* job, Py_ssize_t chunk, Worker* worker) noexcept nogil:
@@ -197,10 +200,48 @@ cdef void descend_chunk(void* job, Py_ssize_t chunk, Worker* worker) noexcept no
             run.first.chunk // run.stride, worker)
 
 
-cdef void load_planes(Run* run, Tile* tile, Worker* worker) noexcept nogil:
+cdef inline vector store_row(const Run* run, Py_ssize_t row, vector least) noexcept nogil:
+    cdef const Tile* tile = run.tile
+    cdef const double* result = result_row(run, row)
+    cdef double* out = tile.out + row * tile.out_stride
+    cdef const double* below = out + tile.out_stride
+    cdef Py_ssize_t j, count = tile.box.cols, whole = count - count % LANES
+    cdef vector sums, peak = splat(-INFINITY)
+    for j from 0 <= j < whole by LANES:
+        sums = load(result + j)
+        store(out + j, sums)
+        prefetch(below + j)
+        least, peak = vmin(least, vabs(sums)), vmax(peak, sums)
+    if whole < count:  # the planes have room for a vector past their end
+        sums = blend((1 << count - whole) - 1, load(result + whole), splat(result[0]))
+        store_first(out + whole, sums, count - whole)
+        least, peak = vmin(least, vabs(sums)), vmax(peak, sums)
+    if tile.peaks != NULL:
+        tile.peaks[row] = lane_max(peak)
+    return least
+
+
+cdef void store_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
+    """The last merge, and the copying out of the sums."""
+    cdef Run* run = <Run*>job
+    cdef const Tile* tile = run.tile
+    cdef Py_ssize_t first, row, chunk_rows = run.first.chunk // run.stride
+    cdef Py_ssize_t top = tile.box.top - tile.seen.top
+    cdef vector least = splat(INFINITY)
+    cdef Sweep sweep
+    for first in range(band_start(chunk_rows, band), band_start(chunk_rows, band + 1)):
+        sweep = first_pass(run, first)
+        merge(run.transform.down.radices[0], &sweep)
+        for row from first - top <= row < tile.box.rows by chunk_rows:
+            if row >= 0 and tile.out != NULL:
+                least = store_row(run, row, least)
+    run.least[band] = -lane_max(-least)
+
+
+cdef void load_planes(Run* run, Tile* tile, bint analysing, Worker* worker) noexcept nogil:
     cdef const Transform* transform = <const Transform*>tile.transform
     cdef Py_ssize_t band, size
-    run.tile, run.transform, run.analysing = tile, transform, False
+    run.tile, run.transform, run.analysing = tile, transform, analysing
     run.stride = plane_stride(tile.seen.cols)
     size = transform.rows // 2 * run.stride
     run.data = Planes(tile.buffer, tile.buffer + size + STAGGER)
@@ -214,17 +255,9 @@ cdef void load_planes(Run* run, Tile* tile, Worker* worker) noexcept nogil:
         tile.survey.negative |= run.surveys[band].negative
 
 
-cdef void filter_planes(Run* run, Worker* worker) noexcept nogil:
-    in_bands(split_band, run, run.tile, worker)
-    share(descend_chunk, run, run.transform.down.radices[0], run.tile.workers, worker)
-    if not run.analysing:
-        in_bands(merge_band, run, run.tile, worker)
-
-
-cdef void analyse(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
+cdef void analyse(Tile tile, Worker* worker) noexcept nogil:
     """Fill the spectrum, by sending one quadrant of the stencil half-way through."""
-    cdef Tile tile = (<Tile*>job)[0]
-    cdef Py_ssize_t k, rows = tile.offsets.row_reach + 1, cols = tile.offsets.col_reach + 1
+    cdef Py_ssize_t rows = tile.offsets.row_reach + 1, cols = tile.offsets.col_reach + 1
     cdef Run run
     tile.source = Source(
         rows, cols, FLOAT64,
@@ -232,57 +265,33 @@ cdef void analyse(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
         Strided(NULL, 0, 0), VALUES, 0,
     )
     tile.box = tile.seen = Box(0, 0, rows, cols)
-    load_planes(&run, &tile, worker)
-    run.analysing = True
-    for k in range(rows):  # an axis is its own mirror image
-        plane_row(&run, k)[0] /= 2
-    for k in range(cols):
-        plane_row(&run, 0)[k] /= 2
-    filter_planes(&run, worker)
+    load_planes(&run, &tile, True, worker)
+    share(descend_chunk, &run, run.transform.down.radices[0], tile.workers, worker)
 
 
 cdef double run_transform(Run* run, Tile* tile, Worker* worker) noexcept nogil:
-    """Leave the tile's sums in the planes. Return a bound on their error, or NaN for none."""
-    load_planes(run, tile, worker)
-    cdef double peak = tile.survey.peak, cells = run.transform.rows * run.transform.cols
+    """Leave the sums in the planes and, unless it is NULL, in `out`. Return their least magnitude.
+
+    The tile's error is NaN if they may have overflowed.
+    """
+    cdef Transform* transform = <Transform*>tile.transform
+    if not transform.analysed:
+        analyse(tile[0], worker)
+        transform.analysed = True
+    load_planes(run, tile, False, worker)
+    cdef double norm, peak = tile.survey.peak, cells = transform.rows * transform.cols
     if peak == 0:
-        return 0
-    if not peak * cells * max(tile.offsets.total, 1.0) < DBL_MAX / 4:
-        return NAN
-    filter_planes(run, worker)
-    cdef double norm = sqrt(tile.survey.energy) if 1e-130 < peak < 1e130 else peak * sqrt(cells)
-    return ROUND_OFF * norm * tile.offsets.norm + 1e-305 * (1 + norm)  # the latter for underflow
+        tile.error = 0
+    elif peak * cells * max(tile.offsets.total, 1.0) < DBL_MAX / 4:
+        share(descend_chunk, run, transform.down.radices[0], tile.workers, worker)
+        norm = sqrt(tile.survey.energy) if 1e-130 < peak < 1e130 else peak * sqrt(cells)
+        tile.error = ROUND_OFF * norm * tile.offsets.norm + UNDERFLOW * (1 + norm)
+    else:
+        tile.error = NAN
 
-
-cdef void store_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
-    cdef Run* run = <Run*>job
-    cdef const Tile* tile = run.tile
-    cdef Py_ssize_t row, j, count = tile.box.cols, whole = count - count % LANES
-    cdef Py_ssize_t ahead = ROWS_AHEAD * tile.out_stride
-    cdef vector sums, peak, least = splat(INFINITY)
-    cdef const double* result
-    cdef double* out
-    for row in range(band_start(tile.box.rows, band), band_start(tile.box.rows, band + 1)):
-        result, out, peak = result_row(run, row), tile.out + row * tile.out_stride, splat(-INFINITY)
-        for j from 0 <= j < whole by LANES:
-            sums = load(result + j)
-            store(out + j, sums)
-            prefetch(out + ahead + j)
-            least, peak = vmin(least, vabs(sums)), vmax(peak, sums)
-        if whole < count:  # the planes have room for a vector past their end
-            sums = blend((1 << count - whole) - 1, load(result + whole), splat(result[0]))
-            store_first(out + whole, sums, count - whole)
-            least, peak = vmin(least, vabs(sums)), vmax(peak, sums)
-        if tile.peaks != NULL:
-            tile.peaks[row] = lane_max(peak)
-    run.least[band] = -lane_max(-least)
-
-
-cdef double store_result(Run* run, Worker* worker) noexcept nogil:
-    """Copy the sums out, and return the least of their magnitudes."""
     cdef double least = INFINITY
     cdef Py_ssize_t band
-    in_bands(store_band, run, run.tile, worker)
+    in_bands(store_band, run, tile, worker)
     for band in range(BANDS):
         least = min(least, run.least[band])
     return least
