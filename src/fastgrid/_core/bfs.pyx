@@ -37,8 +37,7 @@ cdef struct Search:
     Entry arrival
 
 
-cdef inline void enter(Search* search, Py_ssize_t cell, Entry entry) noexcept nogil:
-    cdef uint8_t ground = search.map.ground[cell]
+cdef inline void enter(Search* search, Py_ssize_t cell, uint8_t ground, Entry entry) noexcept nogil:
     search.map.ground[cell] = ground & TRAIL
     search.queue[search.queued] = search.deferred[search.deferred_count] = entry | cell
     search.queued += ground & FREE
@@ -50,6 +49,9 @@ cdef inline Entry traverse(Search search, bint routing, Worker* worker) noexcept
     cdef Py_ssize_t cost = 0, head = 0, next_seed = 0, chores = BATCH
     cdef double per_row = 1.0 / pitch
     cdef Entry entry, seed
+    cdef Py_ssize_t[4] steps = [-pitch, -1, 1, pitch]
+    cdef uint8_t[4] around
+    cdef int side
     search.seeds[0] = UINT64_MAX
     while True:
         if routing:
@@ -84,10 +86,11 @@ cdef inline Entry traverse(Search search, bint routing, Worker* worker) noexcept
         else:
             search.costs[cell - search.map.cols - <Py_ssize_t>((cell + 0.5) * per_row)] = cost
             entry = 0
-        enter(&search, cell - pitch, entry)
-        enter(&search, cell - 1, entry | <Entry>(1 * routing) << SIDE_SHIFT)
-        enter(&search, cell + 1, entry | <Entry>(2 * routing) << SIDE_SHIFT)
-        enter(&search, cell + pitch, entry | <Entry>(3 * routing) << SIDE_SHIFT)
+        for side in range(4):  # every load before any store, whose address it would wait for
+            around[side] = search.map.ground[cell + steps[side]]
+        for side in range(4):
+            enter(&search, cell + steps[side], around[side],
+                  entry | <Entry>(side * routing) << SIDE_SHIFT)
 
         chores -= 1
         if chores == 0:
@@ -114,10 +117,15 @@ cdef int prepare(Search* search, Terrain terrain, budget, Arena memory) except -
     search.budget = cells if budget is None else min(budget, cells)
     search.queued = search.deferred_count = 0
     # Only the pages that a search reaches are ever touched.
-    search.seeds = <Entry*>memory.take(cells + 1, sizeof(Entry))
-    search.queue = <Entry*>memory.take(cells + 1, sizeof(Entry))
-    search.deferred = <Entry*>memory.take(cells + 1, sizeof(Entry))
+    search.seeds = <Entry*>memory.reserve(cells + 1, sizeof(Entry))
+    search.queue = <Entry*>memory.reserve(cells + 1, sizeof(Entry))
+    search.deferred = <Entry*>memory.reserve(cells + 1, sizeof(Entry))
     return 0
+
+
+cdef void begin_at(Search* search, Py_ssize_t row, Py_ssize_t col) noexcept:
+    cdef Py_ssize_t cell = index_of(&search.map, row, col)
+    enter(search, cell, search.map.ground[cell], 0)
 
 
 def fill_costs(Terrain terrain, Grid sources, budget, Grid costs):
@@ -129,7 +137,7 @@ def fill_costs(Terrain terrain, Grid sources, budget, Grid costs):
     prepare(&search, terrain, budget, memory)
     search.costs = <int32_t*>costs.packed(INT32)
     for k in range(sources.source.rows):
-        enter(&search, index_of(&search.map, cells[2 * k], cells[2 * k + 1]), 0)
+        begin_at(&search, cells[2 * k], cells[2 * k + 1])
     spread(run, &search, 1, 1)
 
 
@@ -142,7 +150,7 @@ def find_route(Terrain terrain, start, goal, budget=None):
     search.goal = index_of(&search.map, row, col)
     if not search.map.ground[search.goal]:
         return None
-    enter(&search, index_of(&search.map, start[0], start[1]), 0)
+    begin_at(&search, start[0], start[1])
     spread(run, &search, 1, 1)
     if search.arrival == UINT64_MAX:
         return None

@@ -19,6 +19,8 @@ from fastgrid._core.terrain import Terrain
 
 Cell = tuple[int, int]
 Pair = tuple[int, Cell, Cell]  # the squared distance, and the two ends
+_Cone = tuple[int, int]  # two angles
+_Lane = tuple[int, int, int]  # an angle to measure, and the two edges of the angles it answers for
 
 # A search costs about this many sweeps of each node that it visits, and this many nodes to start.
 SEARCH_COST = 4
@@ -53,53 +55,66 @@ class _Polygon:
             return angle, self.quarter - abs(angle)
         return 2 * self.quarter - angle, abs(2 * self.quarter - angle) - self.quarter
 
-    def bar(self, angle: int, slack: int, squared: int) -> int:
-        """A lead that every longer pair passes, if it points within `slack` of the angle."""
-        a, b = self.direction(angle)
-        edges = self.direction(angle - slack), self.direction(angle + slack)
+    def bar(self, lane: _Lane, squared: int) -> int:
+        """A lead that every longer pair passes, if it points between the lane's two edges."""
+        (a, b), *edges = map(self.direction, lane)
         return min(isqrt(squared * (a * c + b * d) ** 2 // (c * c + d * d)) for c, d in edges)
 
-    def could_beat(self, angle: int, step: int, squared: int) -> bool:
+    def could_beat(self, cone: _Cone, squared: int) -> bool:
         """Whether a cone may hold a longer pair, given that its two edges do not."""
-        (a, b), (c, d) = self.direction(angle), self.direction(angle + step)
-        first, second = self.widths[angle], self.widths[(angle + step) % (2 * self.quarter)]
+        (a, b), (c, d) = map(self.direction, cone)
+        first, second = self.widths[cone[0]], self.widths[cone[1] % (2 * self.quarter)]
         scale = b * c - a * d  # positive; the corner is (down, across) / scale
         down, across = b * second - d * first, c * first - a * second
         inside = b * down >= a * across and c * across >= d * down
         return inside and down * down + across * across >= (squared + 1) * scale * scale
 
 
+def _split(cones: list[_Cone], count: int) -> tuple[list[_Cone], list[_Lane]]:
+    """Deal out `count` new directions, so that their lanes cover the cones."""
+    parts: list[_Cone] = []
+    lanes: list[_Lane] = []
+    for k, (low, high) in enumerate(cones):
+        pieces = min(1 + (count + k) // len(cones), high - low)
+        cuts = [low + (high - low) * piece // pieces for piece in range(pieces + 1)]
+        edges = [low, *((cuts[i] + cuts[i + 1]) // 2 for i in range(1, pieces - 1)), high]
+        parts += [(cuts[i], cuts[i + 1]) for i in range(pieces)]
+        lanes += [(cuts[i], edges[i - 1], edges[i]) for i in range(1, pieces)]
+    return parts, lanes
+
+
 def _search(terrain: Terrain, shape: Cell, budget: int, workers: int | None) -> Pair:
     graph = Graph(terrain)
     if not graph:
         raise ValueError("no cell is usable: each is a wall, or an obstacle with a budget of 0")
-    lanes = _core.widths.DIRECTIONS
+    at_once = _core.widths.DIRECTIONS
     sweeps = _core.widths.Widths(graph, budget, workers)
     polygon = _Polygon(shape)
     best, visited = graph.probe(1, budget)
-    step = 2 * polygon.quarter // lanes
-    cones = angles = list(range(0, 2 * polygon.quarter, step))
-    slack = (step + 1) // 2  # later, a cone's edges are old, and its new directions must cover it
+    step = 2 * polygon.quarter // at_once
+    cones = [(k * step, (k + 1) * step) for k in range(at_once)]
+    lanes = [(angle, angle - step // 2, angle + (step + 1) // 2) for angle, _ in cones]
 
     while True:
-        for start in range(0, len(angles), lanes):
-            batch = angles[start : start + lanes]
-            leads = sweeps.measure([polygon.direction(angle) for angle in batch])
+        for start in range(0, len(lanes), at_once):
+            batch = lanes[start : start + at_once]
+            leads = sweeps.measure([polygon.direction(lane[0]) for lane in batch])
             probed = set()
-            for angle, (width, point) in zip(batch, leads, strict=True):
-                polygon.widths[angle] = width
-                if point not in probed and width > polygon.bar(angle, slack, best[0]):
+            for lane, (width, point) in zip(batch, leads, strict=True):
+                polygon.widths[lane[0]] = width
+                if point not in probed and width > polygon.bar(lane, best[0]):
                     probed.add(point)
                     pair, visited = graph.probe(point, budget)
                     best = max(best, pair)
-            sweeps.mark([polygon.bar(angle, slack, best[0]) for angle in batch])
+            sweeps.mark([polygon.bar(lane, best[0]) for lane in batch])
 
-        cones = [cone for cone in cones if polygon.could_beat(cone, step, best[0])]
+        cones = [cone for cone in cones if polygon.could_beat(cone, best[0])]
         if not cones:
             break
         round_cost = len(graph) * (budget + SEARCH_COST)
         affordable = round_cost // (SEARCH_COST * visited + SEARCH_OVERHEAD)
-        points = graph.marked(affordable if step > 1 else shape[0] * shape[1])
+        can_split = all(high - low > 1 for low, high in cones)
+        points = graph.marked(affordable if can_split else shape[0] * shape[1])
         if points is not None:
             best = max([best, *(graph.probe(point, budget)[0] for point in points)])
             break
@@ -107,9 +122,5 @@ def _search(terrain: Terrain, shape: Cell, budget: int, workers: int | None) -> 
             del graph, sweeps  # before their successors take memory
             graph = Graph(terrain)
             sweeps = _core.widths.Widths(graph, budget, workers)
-
-        parts = min(step, 8 if len(cones) == 1 else 4 if len(cones) == 2 else 2)
-        slack = step = step // parts
-        angles = [cone + part * step for cone in cones for part in range(1, parts)]
-        cones = sorted(cones + angles)
+        cones, lanes = _split(cones, -(-len(cones) // at_once) * at_once)
     return best[0], min(best[1:]), max(best[1:])

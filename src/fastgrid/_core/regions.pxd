@@ -17,8 +17,9 @@ cdef struct Point:
 cdef struct Network:
     Py_ssize_t first_region, nodes
     int32_t* links
-    Point* points
-    Py_ssize_t* link_starts  # for each region, and one more
+    uint32_t* points  # a row, and under it a column of `col_bits` bits
+    int col_bits
+    uint32_t* link_starts  # for each region and one more, counted from the obstacles' last link
     uint32_t* point_starts
     uint8_t* marks  # for each point: whether it may still end a farther pair
 
@@ -34,10 +35,15 @@ cdef class Graph:
 cdef inline Py_ssize_t first_link(const Network* network, Py_ssize_t node) noexcept nogil:
     if node < network.first_region:
         return 4 * node
-    return network.link_starts[node - network.first_region]
+    return 4 * network.first_region + network.link_starts[node - network.first_region]
 
 
 cdef inline Py_ssize_t first_point(const Network* network, Py_ssize_t node) noexcept nogil:
     if node < network.first_region:
         return node
     return network.point_starts[node - network.first_region]
+
+
+cdef inline Point point_at(const Network* network, Py_ssize_t point) noexcept nogil:
+    cdef uint32_t packed = network.points[point]
+    return Point(packed >> network.col_bits, packed & ((1 << network.col_bits) - 1))

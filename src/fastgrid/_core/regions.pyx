@@ -66,7 +66,8 @@ cdef inline void list_cells(const Builder* builder, Py_ssize_t batch, bint writi
     cdef const uint8_t* ground = builder.map.ground
     cdef const int32_t* labels = builder.labels
     cdef Py_ssize_t cell, region, pitch = builder.map.pitch, begin = batch_start(builder, batch)
-    cdef Point point = Point(begin // pitch - 1, begin % pitch)
+    cdef Py_ssize_t row = begin // pitch - 1, col = begin % pitch
+    cdef int32_t* borders = network.links + 4 * network.first_region if writing else NULL
     cdef int32_t[4] around
     cdef int k, earlier
     cdef bint fresh
@@ -75,7 +76,7 @@ cdef inline void list_cells(const Builder* builder, Py_ssize_t batch, bint writi
             around[0], around[1] = labels[cell - pitch], labels[cell - 1]
             around[2], around[3] = labels[cell + 1], labels[cell + pitch]
             if writing:
-                network.points[labels[cell]] = point
+                network.points[labels[cell]] = row << network.col_bits | col
             for k in range(4):
                 if writing:
                     network.links[4 * <Py_ssize_t>labels[cell] + k] = around[k]
@@ -85,17 +86,17 @@ cdef inline void list_cells(const Builder* builder, Py_ssize_t batch, bint writi
                 if fresh:
                     region = around[k] - network.first_region + 1
                     if writing:
-                        network.links[network.link_starts[region]] = labels[cell]
+                        borders[network.link_starts[region]] = labels[cell]
                     network.link_starts[region] += 1
         elif (ground[cell] & ~(ground[cell - 1] & ground[cell + 1])
               & ~(ground[cell - pitch] & ground[cell + pitch])):
             region = labels[cell] - network.first_region + 1
             if writing:
-                network.points[network.point_starts[region]] = point
+                network.points[network.point_starts[region]] = row << network.col_bits | col
             network.point_starts[region] += 1
-        point.col += 1
-        if point.col == pitch:
-            point = Point(point.row + 1, 0)
+        col += 1
+        if col == pitch:
+            row, col = row + 1, 0
 
 
 cdef void count_lists(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
@@ -181,22 +182,23 @@ cdef class Graph:
         in_order(number_cells, &builder)
 
         cdef Py_ssize_t k, regions = network.nodes - network.first_region
-        network.link_starts = <Py_ssize_t*>self.memory.zeros(regions + 1, sizeof(Py_ssize_t))
+        network.link_starts = <uint32_t*>self.memory.zeros(regions + 1, sizeof(uint32_t))
         network.point_starts = <uint32_t*>self.memory.zeros(regions + 1, sizeof(uint32_t))
         in_order(count_lists, &builder)
         # Entry k + 1 is region k's count, then its cursor, and so in the end the next one's start.
-        cdef Py_ssize_t links = 4 * network.first_region, points = network.first_region
-        network.link_starts[0], network.point_starts[0] = links, points
+        cdef Py_ssize_t links = 0, points = network.first_region
+        network.point_starts[0] = points
         for k in range(1, regions + 1):
             network.link_starts[k], links = links, links + network.link_starts[k]
             network.point_starts[k], points = points, points + network.point_starts[k]
-        network.links = <int32_t*>self.memory.take(links, sizeof(int32_t))
-        network.points = <Point*>self.memory.take(points, sizeof(Point))
+        network.links = <int32_t*>self.memory.take(4 * network.first_region + links, sizeof(int32_t))
+        network.points = <uint32_t*>self.memory.take(points, sizeof(uint32_t))
+        network.col_bits = int(map.cols - 1).bit_length()
         in_order(write_lists, &builder)
 
         network.marks = <uint8_t*>self.memory.zeros(points, 1)
         self.seen = <uint8_t*>self.memory.zeros(network.nodes, 1)
-        self.queue = <int32_t*>self.memory.take(network.nodes, sizeof(int32_t))
+        self.queue = <int32_t*>self.memory.reserve(network.nodes, sizeof(int32_t))
 
     def __len__(self):
         return self.network.nodes - 1
@@ -208,7 +210,7 @@ cdef class Graph:
         cdef Flood flood = Flood(network, self.queue, self.seen, 1,
                                  budget - (self.queue[0] < network.first_region))
         spread(run_flood, &flood, 1, 1)
-        cdef Point start = network.points[point], end = start
+        cdef Point other, start = point_at(network, point), end = start
         cdef int64_t down, across, farthest = 0
         cdef Py_ssize_t k, node
         with nogil:
@@ -216,10 +218,10 @@ cdef class Graph:
                 node = flood.queue[k]
                 flood.seen[node] = 0
                 for point in range(first_point(network, node), first_point(network, node + 1)):
-                    down = network.points[point].row - start.row
-                    across = network.points[point].col - start.col
+                    other = point_at(network, point)
+                    down, across = other.row - start.row, other.col - start.col
                     if down * down + across * across > farthest:
-                        farthest, end = down * down + across * across, network.points[point]
+                        farthest, end = down * down + across * across, other
         return (farthest, (start.row, start.col), (end.row, end.col)), flood.count
 
     def marked(self, Py_ssize_t most):
@@ -241,6 +243,7 @@ cdef class Graph:
         cdef Flood flood = Flood(network, self.queue, self.seen, 0, budget)
         cdef Py_ssize_t node, k
         cdef uint8_t marked
+        cdef Point point
         with nogil:
             for node in range(1, network.nodes):
                 marked = 0
@@ -255,7 +258,7 @@ cdef class Graph:
             for node in range(1, network.nodes if flood.count <= most else 0):
                 if not flood.seen[node]:
                     for k in range(first_point(network, node), first_point(network, node + 1)):
-                        map.ground[index_of(map, network.points[k].row,
-                                            network.points[k].col)] = CLOSED
+                        point = point_at(network, k)
+                        map.ground[index_of(map, point.row, point.col)] = CLOSED
             memset(flood.seen, 0, network.nodes)
         return flood.count <= most

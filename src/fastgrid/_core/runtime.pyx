@@ -66,36 +66,43 @@ cdef struct Block:
     int size_class  # 0 if the block is not to be kept
 
 
+cdef void* allocate(void** newest, Py_ssize_t count, Py_ssize_t size, bint dense) except NULL:
+    if <double>count * size > 2.0 ** 62:
+        raise MemoryError
+    cdef size_t needed = count * size
+    cdef int size_class = 0
+    cdef Block* block = NULL
+    if dense and not FASTGRID_CHECKED and 1 << (SMALLEST_KEPT - 1) < needed <= 1 << LARGEST_KEPT:
+        size_class = SMALLEST_KEPT
+        while needed > <size_t>1 << size_class:
+            size_class += 1
+        needed = <size_t>1 << size_class
+        block = <Block*>exchange(&spare[size_class][0], NULL)
+        if block == NULL:
+            block = <Block*>exchange(&spare[size_class][1], NULL)
+
+    cdef size_t alignment = HUGE_PAGE if dense and needed >= HUGE_PAGE else CACHE_LINE
+    cdef bint fresh = block == NULL
+    if fresh:
+        block = <Block*>malloc(sizeof(Block) + alignment + needed)
+        if block == NULL:
+            raise MemoryError
+    block.older, block.size_class = newest[0], size_class
+    newest[0] = block
+    cdef void* start = <void*>((<uintptr_t>(block + 1) + alignment - 1) & ~(alignment - 1))
+    if fresh and alignment == HUGE_PAGE:
+        prefer_huge_pages(start, needed)
+    return start
+
+
 cdef class Arena:
     """Owns scratch memory, so that its users have no clean-up paths."""
 
     cdef void* take(self, Py_ssize_t count, Py_ssize_t size) except NULL:
-        if <double>count * size > 2.0 ** 62:
-            raise MemoryError
-        cdef size_t needed = count * size
-        cdef int size_class = 0
-        cdef Block* block = NULL
-        if not FASTGRID_CHECKED and 1 << (SMALLEST_KEPT - 1) < needed <= 1 << LARGEST_KEPT:
-            size_class = SMALLEST_KEPT
-            while needed > <size_t>1 << size_class:
-                size_class += 1
-            needed = <size_t>1 << size_class
-            block = <Block*>exchange(&spare[size_class][0], NULL)
-            if block == NULL:
-                block = <Block*>exchange(&spare[size_class][1], NULL)
+        return allocate(&self.newest, count, size, True)
 
-        cdef size_t alignment = HUGE_PAGE if needed >= HUGE_PAGE else CACHE_LINE
-        cdef bint fresh = block == NULL
-        if fresh:
-            block = <Block*>malloc(sizeof(Block) + alignment + needed)
-            if block == NULL:
-                raise MemoryError
-        block.older, block.size_class = self.newest, size_class
-        self.newest = block
-        cdef void* start = <void*>((<uintptr_t>(block + 1) + alignment - 1) & ~(alignment - 1))
-        if fresh and alignment == HUGE_PAGE:
-            prefer_huge_pages(start, needed)
-        return start
+    cdef void* reserve(self, Py_ssize_t count, Py_ssize_t size) except NULL:
+        return allocate(&self.newest, count, size, False)
 
     cdef void* zeros(self, Py_ssize_t count, Py_ssize_t size) except NULL:
         cdef void* start = self.take(count, size)

@@ -12,12 +12,13 @@ There are eight directions at every SIMD level, so that the same pair wins on ev
 
 from libc.stdint cimport INT32_MAX, int32_t
 
-from fastgrid._core.regions cimport Graph, Network, Point, first_point
+from fastgrid._core.regions cimport Graph, Network, Point, first_point, point_at
 from fastgrid._core.runtime cimport Arena, Task, Worker, interrupted, share, spread, thread_count
-from fastgrid._core.simd cimport ceil_div
+from fastgrid._core.simd cimport ceil_div, prefetch
 
 cdef enum:
     BATCH = 4096  # nodes in a task
+    LINKS_AHEAD = 48  # of prefetching; about one trip to memory
     THREAD_NODES = 20_000  # nodes that repay a thread
 
 DIRECTIONS = 8
@@ -68,7 +69,7 @@ cdef void start_nodes(void* job, Py_ssize_t batch, Worker* worker) noexcept nogi
     for node in range(max(batch * BATCH, 1), min((batch + 1) * BATCH, network.nodes)):
         low = nothing
         for point in range(first_point(network, node), first_point(network, node + 1)):
-            low = lower(low, along(sweep, network.points[point]))
+            low = lower(low, along(sweep, point_at(network, point)))
         if node < network.first_region:
             sweep.old[node] = nothing
             sweep.new[node] = low
@@ -91,11 +92,14 @@ cdef void sweep_obstacles(void* job, Py_ssize_t batch, Worker* worker) noexcept 
 cdef void sweep_regions(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
     cdef Sweep sweep = (<Sweep*>job)[0]
     cdef Py_ssize_t region, link, first = sweep.network.first_region
+    cdef const int32_t* borders = sweep.network.links + 4 * first
+    cdef Py_ssize_t last = <Py_ssize_t>sweep.network.link_starts[sweep.network.nodes - first] - 1
     cdef Octet low
     for region in range(batch * BATCH, min((batch + 1) * BATCH, sweep.network.nodes - first)):
         low = sweep.old[first + region]
         for link in range(sweep.network.link_starts[region], sweep.network.link_starts[region + 1]):
-            low = lower(low, sweep.new[sweep.network.links[link]])
+            low = lower(low, sweep.new[borders[link]])
+            prefetch(&sweep.new[borders[min(link + LINKS_AHEAD, last)]])
         sweep.new[first + region] = low
 
 
@@ -127,7 +131,7 @@ cdef inline void scan_leads(Sweep* sweep, Py_ssize_t batch, bint marking) noexce
     cdef int k, passes
     for node in range(max(batch * BATCH, 1), min((batch + 1) * BATCH, network.nodes)):
         for point in range(first_point(network, node), first_point(network, node + 1)):
-            lead, passes = along(sweep, network.points[point]), 0
+            lead, passes = along(sweep, point_at(network, point)), 0
             for k in range(8):
                 lead.lanes[k] -= sweep.old[node].lanes[k]
                 passes |= lead.lanes[k] > sweep.bar.lanes[k]
