@@ -34,6 +34,7 @@ cdef struct Sweep:
     const Octet* own  # holds u . v, or something lower that is as true
     Py_ssize_t budget
     int workers
+    bint backwards  # every other sweep, so that each starts on what is still in cache
     Octet bar
     Py_ssize_t[8] leaders
 
@@ -81,6 +82,8 @@ cdef void sweep_obstacles(void* job, Py_ssize_t batch, Worker* worker) noexcept 
     cdef Sweep sweep = (<Sweep*>job)[0]
     cdef const int32_t* links
     cdef Py_ssize_t node
+    if sweep.backwards:
+        batch = (sweep.network.first_region - 1) // BATCH - batch
     for node in range(max(batch * BATCH, 1), min((batch + 1) * BATCH, sweep.network.first_region)):
         links = sweep.network.links + 4 * node
         sweep.new[node] = lower(
@@ -118,7 +121,7 @@ cdef void run_sweeps(void* job, Py_ssize_t index, Worker* worker) noexcept nogil
         over(sweep_obstacles, sweep, sweep.network.first_region, worker)
         over(sweep_regions, sweep, sweep.network.nodes - sweep.network.first_region, worker)
         sweep.old, sweep.new = sweep.new, sweep.old
-        sweep.own = sweep.old
+        sweep.own, sweep.backwards = sweep.old, not sweep.backwards
         if interrupted(worker):
             return
 
