@@ -57,7 +57,9 @@ def as_array(value: object, name: str, ndim: int = 2) -> NDArray[Any]:
 def as_raster(value: Any, name: str) -> Raster:
     """Like `as_array`, but leave alone what can be read by windows, such as a Dask array."""
     raster: Raster = value
-    if isinstance(value, np.ndarray) or not isinstance(getattr(value, "dtype", None), np.dtype):
+    if type(value) is not np.ndarray and (
+        isinstance(value, np.ndarray) or not isinstance(getattr(value, "dtype", None), np.dtype)
+    ):
         raster = any_array(value, name)
     _check(raster, name, 2)
     return raster

@@ -241,7 +241,7 @@ class LargeInverse:
             return math.nan
         # Scaling by a power of two is exact, and keeps every sum in range.
         exponent = math.frexp(peak)[1]
-        counts = cell_counts(self.shape, self.distance)
+        counts = cell_counts(self.shape, self.distance, workers)
         for picture, result in zip(pictures, results, strict=True):
             sums = np.ldexp(picture, -exponent) * counts
             sharp = self._invert(sums)

@@ -54,7 +54,7 @@ def choose(request: Request, raster: Raster, allowed: Raster | None, count: int)
         chooser = _chooser(request, raster, allowed, count, None)
         if count > 1:
             chooser.keep_apart(request.disk.outline(raster.shape, request.spacing))
-        return chooser.choose(count, Site)
+        return chooser.choose(Site)
 
     def ask(questions: Sequence[Question]) -> list[Offer | None]:
         return [offer(request, raster.shape, q, *windows(q, raster, allowed)) for q in questions]
@@ -81,9 +81,8 @@ def offer(
     block, taken, floor = question
     top, left = (span.start for span in block.outer)
     chooser = _chooser(request, in_memory(cells), allowed, 1, block.window)
-    chooser.keep_apart(request.disk.outline(shape, request.spacing))
-    for site in taken:
-        chooser.take(site.row - top, site.col - left)
+    spacing = request.disk.outline(shape, request.spacing)
+    chooser.keep_apart(spacing, [(site.row - top, site.col - left) for site in taken])
     best = chooser.best(floor)
     if best is None:
         return None

@@ -57,15 +57,15 @@ def guided_filter(noisy: Plane, guide: Plane, noise_variance: float, workers: in
 
 
 def _guided_band(noisy: Plane, guide: Plane, noise_variance: float, workers: int) -> Plane:
-    counts = cell_counts(noisy.shape, WINDOW).astype(np.uint8)
+    counts = cell_counts(noisy.shape, WINDOW, workers).astype(np.uint8)
 
-    def mean(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    def mean(values: NDArray[np.floating]) -> NDArray[np.float64]:
         sums = diamond_sum(values, WINDOW, workers)
         sums /= counts
         return sums
 
     # The moments are float64, because a variance is a small difference of large terms.
-    guide_mean, offset = mean(guide.astype(np.float64)), mean(noisy.astype(np.float64))
+    guide_mean, offset = mean(guide), mean(noisy)
     variance = mean(np.square(guide, dtype=np.float64))
     variance -= guide_mean**2
     variance += FLATNESS * noise_variance + LEAST_VARIANCE

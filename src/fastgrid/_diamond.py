@@ -1,20 +1,21 @@
 """The blur as a matrix: K sums each cell's diamond, and c counts its cells."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastgrid import _blocks
 from fastgrid._arrays import Floats
 from fastgrid._core.stencil import Diamond
 
 
-def diamond_sum(plane: Floats, distance: int, workers: int | None) -> Floats:
+def diamond_sum(plane: NDArray[np.floating], distance: int, workers: int | None) -> Floats:
     """K times a picture."""
     out = np.empty(plane.shape)
     _blocks.write(plane, Diamond(plane.shape, distance), out, False, workers)
     return out
 
 
-def cell_counts(shape: tuple[int, ...], distance: int) -> Floats:
+def cell_counts(shape: tuple[int, ...], distance: int, workers: int | None) -> Floats:
     """c, which is K times a picture of ones."""
-    counts = diamond_sum(np.broadcast_to(1.0, shape), distance, None)
+    counts = diamond_sum(np.broadcast_to(1.0, shape), distance, workers)
     return np.rint(counts, out=counts)

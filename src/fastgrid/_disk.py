@@ -28,15 +28,18 @@ class DiskSpec(NamedTuple):
 def describe(radius: object, decay: Decay, cell_size: Any) -> DiskSpec:
     if not (decay in DECAYS if isinstance(decay, str) else callable(decay)):
         raise ValueError(f"decay must be a function or one of {', '.join(DECAYS)}, not {decay!r}")
-    if type(cell_size) is int or np.ndim(cell_size) == 0:
-        height = width = as_length(cell_size, "cell_size")
-    elif len(cell_size) == 2:
-        height, width = (as_length(side, "cell_size") for side in cell_size)
-    else:
+    height, width = (1.0, 1.0) if type(cell_size) is int and cell_size == 1 else _sides(cell_size)
+    return DiskSpec(as_length(radius, "radius"), decay, height, width)
+
+
+def _sides(cell_size: Any) -> tuple[float, float]:
+    if np.shape(cell_size) not in ((), (2,)):
         raise ValueError(f"cell_size must be a number or (height, width), not {cell_size!r}")
+    pair = cell_size if np.ndim(cell_size) else (cell_size, cell_size)
+    height, width = (as_length(side, "cell_size") for side in pair)
     if not (height > 0 and width > 0 and height / width + width / height < math.inf):
         raise ValueError(f"cell_size must be finite and above 0, not {cell_size!r}")
-    return DiskSpec(as_length(radius, "radius"), decay, height, width)
+    return height, width
 
 
 def weighted(spec: DiskSpec, shape: tuple[int, ...]) -> Disk:

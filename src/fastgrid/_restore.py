@@ -110,7 +110,7 @@ class _Problem:
         self.transfer = _transfer(blurred.shape, distance, workers)
         signal, self.noise = fit_spectra(blurred, self.transfer, distance, noise, workers)
         self.ratio = self.noise / np.maximum(signal, self.noise / MAX_RATIO)
-        self.counts = cell_counts(blurred.shape, distance).astype(np.float32)
+        self.counts = cell_counts(blurred.shape, distance, workers).astype(np.float32)
 
     def to_cosines(self, pixels: Plane) -> Plane:
         cosines: Plane = fft.dctn(pixels, norm="ortho", workers=self.workers)
@@ -169,14 +169,14 @@ class _Problem:
         return gain
 
     def _blur(self, cosines: Plane) -> Plane:
-        sums = diamond_sum(self.to_pixels(cosines).astype(np.float64), self.distance, self.workers)
+        sums = diamond_sum(self.to_pixels(cosines), self.distance, self.workers)
         means: Plane = np.divide(sums, self.counts, dtype=np.float32)
         return means
 
     def _adjoint(self, pixels: Plane) -> Plane:
         """Aᵀ, which overwrites its argument."""
         pixels /= self.counts
-        pixels[...] = diamond_sum(pixels.astype(np.float64), self.distance, self.workers)
+        pixels[...] = diamond_sum(pixels, self.distance, self.workers)
         cosines: Plane = fft.dctn(pixels, norm="ortho", overwrite_x=True, workers=self.workers)
         return cosines
 

@@ -103,8 +103,9 @@ def restore(
 ) -> Floats:
     """Estimate the picture behind a rounded or noisy `blur`, of any shape.
 
-    `noise` is the noise's standard deviation in the image's units, estimated by default. The
-    other arguments are those of `blur`. The result keeps the input's scale, and is not clipped.
+    `noise` is the noise's standard deviation in the image's units, estimated by default. Where
+    the picture shows more noise than that, the larger level is used. The other arguments are
+    those of `blur`. The result keeps the input's scale, and is not clipped.
 
     Examples
     --------

@@ -63,8 +63,7 @@ def disk_sum(
     >>> disk_sum([[np.nan, 2, 0, 0, 4]], 1.2)
     array([[1., 2., 1., 2., 4.]])
     """
-    raster = as_raster(grid, "grid")
-    return _field(raster, describe(radius, decay, cell_size), False, as_workers(workers))
+    return _field(grid, describe(radius, decay, cell_size), False, workers)
 
 
 def disk_mean(
@@ -82,8 +81,7 @@ def disk_mean(
     >>> disk_mean([[np.nan, 2, 8]], 1.2)
     array([[2., 4., 6.]])
     """
-    raster = as_raster(grid, "grid")
-    return _field(raster, describe(radius, decay, cell_size), True, as_workers(workers))
+    return _field(grid, describe(radius, decay, cell_size), True, workers)
 
 
 def best_site(
@@ -162,13 +160,15 @@ def _is_dask(raster: object) -> bool:
     return hasattr(raster, "map_overlap")
 
 
-def _field(raster: Any, disk: DiskSpec, mean: bool, workers: int | None) -> Floats:
+def _field(grid: object, disk: DiskSpec, mean: bool, workers: int | None) -> Floats:
+    raster, workers = as_raster(grid, "grid"), as_workers(workers)
     if type(raster) is not np.ndarray and _is_dask(raster):
         from fastgrid import _dask
 
         return _dask.field(raster, disk, mean, workers)
-    out = np.empty(raster.shape)
-    _blocks.write(raster, weighted(disk, raster.shape), out, mean, workers)
+    shape = raster.shape
+    stencil, out = weighted(disk, shape), np.empty(shape)
+    _blocks.write(raster, stencil, out, mean, workers)
     return out
 
 
@@ -180,6 +180,8 @@ def _choose(request: _choice.Request, raster: Raster, allowed: Any, count: int) 
         allowed = as_raster(allowed, "allowed")
         same_shape(allowed, "allowed", raster.shape)
     count = min(count, rows * cols)
+    if count == 0:
+        return []
     if _is_dask(raster):
         from fastgrid import _dask
 

@@ -39,8 +39,8 @@ cdef struct Search:
     double* cache
     Py_ssize_t* tenants  # the tile in each place of the cache
     Py_ssize_t places, occupied
-    Cell* taken
-    Py_ssize_t taken_count
+    Candidate* taken
+    Py_ssize_t taken_count, wanted
     double floor
     Candidate leader, answer  # the highest sum, and the first that ties with it
 
@@ -95,24 +95,33 @@ cdef void rank_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
         ranking.peaks[row] = largest(sums, count)
 
 
+cdef inline bint strike(double* sums, Py_ssize_t count, double peak) noexcept nogil:
+    """Turn sums to NaN, and tell whether the peak was among them."""
+    cdef Py_ssize_t j, whole = count - count % LANES
+    cdef unsigned found = 0
+    for j from 0 <= j < whole by LANES:
+        found |= at_least(load(sums + j), splat(peak))
+        store(sums + j, splat(NAN))
+    if whole < count:  # the cache has room for a vector past its end
+        found |= at_least(load(sums + whole), splat(peak)) & ((1 << count - whole) - 1)
+        store_first(sums + whole, splat(NAN), count - whole)
+    return found
+
+
 cdef void exclude(Search* search, Py_ssize_t index, double* sums, Cell site) noexcept nogil:
     """Strike out the part of a tile that is too near a site."""
     cdef Box box = box_of(search.job, index)
     cdef double* peaks = search.peaks + index * search.job.down.step
     cdef Py_ssize_t reach = search.spacing.row_reach, row = site.row - box.top
-    cdef Py_ssize_t i, j, width, begin, end
+    cdef Py_ssize_t i, width, begin, end
     cdef double* line
-    cdef bint held_peak
     for i in range(max(row - reach, 0), min(row + reach + 1, box.rows)):
         width = search.spacing.widths[max(i - row, row - i)]
         begin = max(site.col - box.left - width, 0)
         end = min(site.col - box.left + width + 1, box.cols)
         if begin < end:
             line = sums + i * search.job.across.step
-            held_peak = first_from(line, begin, end, peaks[i]) < end
-            for j in range(begin, end):
-                line[j] = NAN
-            if held_peak:
+            if strike(line + begin, end - begin, peaks[i]):
                 peaks[i] = largest(line, box.cols)
     search.tops[index] = largest(peaks, box.rows)
 
@@ -133,7 +142,7 @@ cdef void rank_tile(Search* search, Py_ssize_t index, double* sums, Worker* work
     search.tops[index] = largest(ranking.peaks, tile.box.rows)
     search.errors[index] = tile.error if tile.error == tile.error else INFINITY
     for k in range(search.taken_count):
-        site = search.taken[k]
+        site = search.taken[k].cell
         if (tile.box.top - search.spacing.row_reach <= site.row
                 < tile.box.top + tile.box.rows + search.spacing.row_reach):
             exclude(search, index, sums, site)
@@ -183,17 +192,16 @@ cdef bint nominate(Search* search, Py_ssize_t index, double floor, Cell* cell, P
     cdef Box box = box_of(search.job, index)
     cdef const double* peaks = search.peaks + index * search.job.down.step
     cdef Py_ssize_t col, row = max(cell.row - box.top, 0), rows = min(box.rows, stop_row - box.top)
-    while not interrupted(worker):
+    while True:
         row = first_from(peaks, row, rows, floor)
         if row >= rows:
-            break
+            return False
         col = first_from(sums_of(search, index, worker) + row * search.job.across.step,
                          cell.col - box.left if box.top + row == cell.row else 0, box.cols, floor)
         if col < box.cols:
             cell[0] = Cell(box.top + row, box.left + col)
             return True
         row += 1
-    return False
 
 
 cdef bint find_leader(Search* search, Worker* worker) noexcept nogil:
@@ -203,11 +211,13 @@ cdef bint find_leader(Search* search, Worker* worker) noexcept nogil:
     cdef Candidate rival
     while True:
         shown = largest(search.tops, tiles)
-        if shown == -INFINITY or interrupted(worker):
+        if shown == -INFINITY:
             return False
         index = first_from(search.tops, 0, tiles, shown)
         if nominate(search, index, shown, &cell, search.job.blank.source.rows, worker):
             break
+        if interrupted(worker):
+            return False
     search.leader = settle(search, cell)
     maximum = search.leader.sum.value
 
@@ -218,6 +228,8 @@ cdef bint find_leader(Search* search, Worker* worker) noexcept nogil:
     floor = nextafter(maximum + NEGLIGIBLE * fabs(maximum), INFINITY)
     index = first_from(search.tops, 0, tiles, lowered(floor, INFINITY))
     while index < tiles and looks > 0:
+        if search.sums[index] == NULL and interrupted(worker):
+            return False
         cell = Cell(-1, 0)
         while looks > 0 and nominate(search, index, lowered(floor, search.errors[index]), &cell,
                                      search.job.blank.source.rows, worker):
@@ -231,8 +243,7 @@ cdef bint find_leader(Search* search, Worker* worker) noexcept nogil:
     return True
 
 
-cdef void find_site(void* argument, Py_ssize_t turn, Worker* worker) noexcept nogil:
-    cdef Search* search = <Search*>argument
+cdef void find_site(Search* search, Worker* worker) noexcept nogil:
     cdef Py_ssize_t tiles = tile_count(search.job)
     cdef Cell cell
     cdef Candidate rival
@@ -243,6 +254,8 @@ cdef void find_site(void* argument, Py_ssize_t turn, Worker* worker) noexcept no
     cdef double floor = max(tie_floor(search.leader.sum.value), search.floor)
     cdef Py_ssize_t index = first_from(search.tops, 0, tiles, lowered(floor, INFINITY))
     while index < tiles:
+        if search.sums[index] == NULL and interrupted(worker):
+            return
         cell = Cell(-1, 0)
         while nominate(search, index, lowered(floor, search.errors[index]), &cell,
                        search.answer.cell.row + 1, worker):
@@ -252,8 +265,37 @@ cdef void find_site(void* argument, Py_ssize_t turn, Worker* worker) noexcept no
             if rival.sum.value >= floor:
                 search.answer = rival
                 break
+            if interrupted(worker):
+                return
             cell.col += 1
         index = first_from(search.tops, index + 1, tiles, lowered(floor, INFINITY))
+
+
+cdef void take(Search* search, Candidate site) noexcept nogil:
+    """Rule out the cells too near a site. A tile out of the cache learns of it when it returns."""
+    cdef const Job* job = search.job
+    cdef Py_ssize_t top = site.cell.row - job.window.top - search.spacing.row_reach
+    cdef Py_ssize_t left = site.cell.col - job.window.left - search.spacing.col_reach
+    cdef Py_ssize_t bottom = min(top + 2 * search.spacing.row_reach + 1, job.window.rows)
+    cdef Py_ssize_t right = min(left + 2 * search.spacing.col_reach + 1, job.window.cols)
+    cdef Py_ssize_t i, j, index
+    search.taken[search.taken_count] = site
+    search.taken_count += 1
+    for i in range(max(top, 0) // job.down.step, ceil_div(bottom, job.down.step)):
+        for j in range(max(left, 0) // job.across.step, ceil_div(right, job.across.step)):
+            index = i * job.across.tiles + j
+            if search.sums[index] != NULL:
+                exclude(search, index, search.sums[index], site.cell)
+
+
+cdef void take_sites(void* argument, Py_ssize_t turn, Worker* worker) noexcept nogil:
+    """Take sites until `wanted` are, and leave the next as the answer."""
+    cdef Search* search = <Search*>argument
+    find_site(search, worker)
+    while (search.taken_count < search.wanted and search.answer.cell.row >= 0
+           and fabs(search.leader.sum.value) < INFINITY and not interrupted(worker)):
+        take(search, search.answer)
+        find_site(search, worker)
 
 
 cpdef double tie_floor(double maximum) noexcept nogil:
@@ -262,13 +304,13 @@ cpdef double tie_floor(double maximum) noexcept nogil:
 
 
 cdef class Chooser:
-    """The sites of a convolution's window, best first. `count` is how many will be wanted."""
+    """The sites of a convolution's window, best first. More than one needs `keep_apart`."""
 
     cdef Search search
     cdef Convolution convolution
-    cdef Py_ssize_t taken_room
     cdef Grid allowed
     cdef Stencil spacing
+    cdef Py_ssize_t count
 
     def __init__(self, Convolution convolution, Grid allowed=None, Py_ssize_t count=1):
         cdef Search* search = &self.search
@@ -276,7 +318,7 @@ cdef class Chooser:
         cdef Py_ssize_t index, tiles = tile_count(job)
         cdef double room = max(<double>CACHE_CELLS, <double>CACHE_DISKS * job.blank.offsets.area,
                                <double>CACHE_PER_SITE * count)
-        self.convolution, self.allowed = convolution, allowed
+        self.convolution, self.allowed, self.count = convolution, allowed, count
         search.job = job
         if allowed is not None:
             search.allowed = allowed.source.cells
@@ -285,7 +327,7 @@ cdef class Chooser:
         if count == 1 and (tiles > FEW_TILES or job.blank.transform == NULL):
             search.places = 1
         search.places = max(search.places, job.workers)
-        search.cache = convolution.doubles(search.places * tile_cells(job))
+        search.cache = convolution.doubles(search.places * tile_cells(job) + LINE)
         search.peaks = convolution.doubles(tiles * (job.down.step + 2))
         search.tops = search.peaks + tiles * job.down.step
         search.errors = search.tops + tiles
@@ -296,59 +338,41 @@ cdef class Chooser:
                                   if search.places == tiles else NULL)
         convolution.run(survey_tile, search)
 
-    def keep_apart(self, Stencil spacing):
-        """Set the cells around a site that taking it rules out."""
+    def keep_apart(self, Stencil spacing, taken=()):
+        """Set the cells that a site rules out, and the sites, maybe outside, taken already."""
         self.spacing, self.search.spacing = spacing, &spacing.offsets
+        self.search.taken = <Candidate*>self.convolution.memory.reserve(
+            self.count + len(taken), sizeof(Candidate)
+        )
+        for row, col in taken:
+            take(&self.search, Candidate(Cell(row, col), Sum(0, 0)))
 
-    def choose(self, Py_ssize_t count, site_type):
-        """Take up to `count` sites, as tuples (row, col, sum) of the given type."""
+    cdef bint search_on(self, Py_ssize_t more, double floor) except -1:
+        cdef Search* search = &self.search
+        search.wanted, search.floor = search.taken_count + more, floor
+        spread(take_sites, search, 1, 1)
+        if search.answer.cell.row >= 0 and not fabs(search.leader.sum.value) < INFINITY:
+            raise ValueError("a sum is too large for float64")
+        return search.answer.cell.row >= 0
+
+    def choose(self, site_type):
+        """Up to `count` sites, as tuples (row, col, sum) of the given type."""
+        cdef bint one_more = self.search_on(self.count - 1, -INFINITY)
+        cdef Py_ssize_t k
+        cdef Candidate site
         cdef list sites = []
-        while len(sites) < count:
-            if sites:
-                self.take(self.search.answer.cell.row, self.search.answer.cell.col)
-            best = self.best()
-            if best is None:
-                break
-            sites.append(tuple.__new__(site_type, best[:3]))
+        for k in range(self.search.taken_count + one_more):
+            site = self.search.taken[k] if k < self.search.taken_count else self.search.answer
+            sites.append(tuple.__new__(site_type, (site.cell.row, site.cell.col, site.sum.value)))
         return sites
 
-    cpdef tuple best(self, double floor=-INFINITY):
+    def best(self, double floor=-INFINITY):
         """The first cell that ties with the maximum and reaches `floor`, or None if none is left.
 
         Returns (row, col, sum, sum of magnitudes, maximum).
         """
-        cdef Search* search = &self.search
-        search.floor = floor
-        spread(find_site, search, 1, 1)
-        if search.answer.cell.row < 0:
+        if not self.search_on(0, floor):
             return None
-        if not fabs(search.leader.sum.value) < INFINITY:
-            raise ValueError("a sum is too large for float64")
-        cdef Cell cell = search.answer.cell
-        cdef Sum total = search.answer.sum
-        return cell.row, cell.col, total.value, total.magnitude, search.leader.sum.value
-
-    cpdef take(self, Py_ssize_t row, Py_ssize_t col):
-        """Rule out the cells too near this one, which may lie outside the window."""
-        cdef Search* search = &self.search
-        cdef const Job* job = search.job
-        cdef Cell* taken = search.taken
-        cdef Py_ssize_t i, j, index
-        if search.taken_count == self.taken_room:
-            self.taken_room = 2 * self.taken_room + 128
-            search.taken = <Cell*>self.convolution.memory.take(self.taken_room, sizeof(Cell))
-            for i in range(search.taken_count):
-                search.taken[i] = taken[i]
-        search.taken[search.taken_count] = Cell(row, col)
-        search.taken_count += 1
-
-        cdef Py_ssize_t top = row - job.window.top - search.spacing.row_reach
-        cdef Py_ssize_t left = col - job.window.left - search.spacing.col_reach
-        cdef Py_ssize_t bottom = min(top + 2 * search.spacing.row_reach + 1, job.window.rows)
-        cdef Py_ssize_t right = min(left + 2 * search.spacing.col_reach + 1, job.window.cols)
-        with nogil:
-            for i in range(max(top, 0) // job.down.step, ceil_div(bottom, job.down.step)):
-                for j in range(max(left, 0) // job.across.step, ceil_div(right, job.across.step)):
-                    index = i * job.across.tiles + j
-                    if search.sums[index] != NULL:
-                        exclude(search, index, search.sums[index], Cell(row, col))
+        cdef Cell cell = self.search.answer.cell
+        cdef Sum total = self.search.answer.sum
+        return cell.row, cell.col, total.value, total.magnitude, self.search.leader.sum.value

@@ -4,6 +4,7 @@ OpenMP hangs after fork and stalls when a core is busy, so the pool is our own. 
 tasks too. One call owns the helpers at a time; a call that finds them taken runs alone.
 """
 
+cimport cython
 from cpython.pythread cimport (
     NOWAIT_LOCK,
     WAIT_LOCK,
@@ -95,6 +96,7 @@ cdef void* allocate(void** newest, Py_ssize_t count, Py_ssize_t size, bint dense
     return start
 
 
+@cython.freelist(8)
 cdef class Arena:
     """Owns scratch memory, so that its users have no clean-up paths."""
 
@@ -105,10 +107,7 @@ cdef class Arena:
         return allocate(&self.newest, count, size, False)
 
     cdef void* zeros(self, Py_ssize_t count, Py_ssize_t size) except NULL:
-        cdef void* start = self.take(count, size)
-        with nogil:
-            memset(start, 0, count * size)
-        return start
+        return memset(self.take(count, size), 0, count * size)
 
     def __dealloc__(self):
         cdef Block* block
@@ -187,7 +186,10 @@ cdef bint interrupted(Worker* worker) noexcept nogil:
     time = now()
     if worker.next_poll - POLL_SECONDS <= time < worker.next_poll:
         return False
+    cdef bint first = worker.next_poll == 0  # a call that ends quickly never reads the clock
     worker.next_poll = time + POLL_SECONDS
+    if first:
+        return False
     state = PyGILState_Ensure()
     cdef bint raised = check_signals() < 0
     PyGILState_Release(state)
@@ -272,7 +274,7 @@ cdef void share(Task task, void* job, Py_ssize_t count, int workers, Worker* cal
 
 cdef int spread(Task task, void* job, Py_ssize_t count, int workers) except -1:
     cdef Py_ssize_t stop = 0
-    cdef Worker caller = Worker(0, &stop, now() + POLL_SECONDS)
+    cdef Worker caller = Worker(0, &stop, 0)
     with nogil:
         share(task, job, count, workers, &caller)
     return -1 if stop else check_signals()

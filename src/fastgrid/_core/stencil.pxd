@@ -22,7 +22,6 @@ cdef class Stencil:
     cdef bint empty  # a radius of 0: the tables hold the centre, with no weight
 
     cdef double* new_weights(self) except NULL
-    cpdef measure(self)
 
 
 cdef Sum direct_sum(const Source* source, const Offsets* offsets, Py_ssize_t row,

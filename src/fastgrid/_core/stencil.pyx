@@ -12,10 +12,31 @@ from fastgrid._core.simd cimport LANES  # no-cython-lint: its header forces inli
 from fastgrid._limits import MAX_QUADRANT_CELLS
 
 DECAYS = ("inverse", "uniform", "linear", "gaussian")
+cdef dict RULES = {decay: rule for rule, decay in enumerate(DECAYS)}
 
 cdef enum:
     RIM_ULPS = 4
     STRIP = 256  # columns that a direct sum takes at a time; its four rows stay in L1
+
+
+cdef void tally(Offsets* offsets, bint empty) noexcept nogil:
+    """Set the area, the total and the norm."""
+    cdef const double* weights
+    cdef double total, squares, energy = 0
+    cdef Py_ssize_t i, j, copies
+    offsets.area, offsets.total = 0, 0
+    for i in range(0 if empty else offsets.row_reach + 1):
+        weights = offsets.weights + i * (offsets.col_reach + 1)
+        total = squares = 0
+        for j in range(1, offsets.widths[i] + 1):
+            total += weights[j]
+            squares += weights[j] * weights[j]
+        copies = 2 if i else 1
+        offsets.area += copies * (2 * offsets.widths[i] + 1)
+        offsets.total += copies * (2 * total + weights[0])
+        energy += copies * (2 * squares + weights[0] * weights[0])
+    # Where the squares leave the range of doubles, the total still bounds the norm.
+    offsets.norm = sqrt(energy) if 1e-280 < energy < 1e280 else offsets.total
 
 
 cdef class Stencil:
@@ -41,26 +62,9 @@ cdef class Stencil:
         self.offsets.weights = <double*>self.memory.zeros(count, sizeof(double))
         return self.offsets.weights
 
-    cpdef measure(self):
-        """Set the area, the total and the norm."""
-        cdef Offsets* offsets = &self.offsets
-        cdef const double* weights
-        cdef double total, squares, energy = 0
-        cdef Py_ssize_t i, j, copies
-        offsets.area, offsets.total = 0, 0
+    def measure(self):
         with nogil:
-            for i in range(0 if self.empty else offsets.row_reach + 1):
-                weights = offsets.weights + i * (offsets.col_reach + 1)
-                total = squares = 0
-                for j in range(1, offsets.widths[i] + 1):
-                    total += weights[j]
-                    squares += weights[j] * weights[j]
-                copies = 2 if i else 1
-                offsets.area += copies * (2 * offsets.widths[i] + 1)
-                offsets.total += copies * (2 * total + weights[0])
-                energy += copies * (2 * squares + weights[0] * weights[0])
-        # Where the squares leave the range of doubles, the total still bounds the norm.
-        offsets.norm = sqrt(energy) if 1e-280 < energy < 1e280 else offsets.total
+            tally(&self.offsets, self.empty)
 
 
 cdef class Diamond(Stencil):
@@ -73,11 +77,12 @@ cdef class Diamond(Stencil):
         offsets.row_reach, offsets.col_reach = min(reach, rows - 1), min(reach, cols - 1)
         self.new_weights()
         offsets.widths = <Py_ssize_t*>self.memory.take(offsets.row_reach + 1, sizeof(Py_ssize_t))
-        for i in range(offsets.row_reach + 1):
-            offsets.widths[i] = min(reach - i, offsets.col_reach)
-            for j in range(offsets.widths[i] + 1):
-                offsets.weights[i * (offsets.col_reach + 1) + j] = 1
-        self.measure()
+        with nogil:
+            for i in range(offsets.row_reach + 1):
+                offsets.widths[i] = min(reach - i, offsets.col_reach)
+                for j in range(offsets.widths[i] + 1):
+                    offsets.weights[i * (offsets.col_reach + 1) + j] = 1
+            tally(offsets, False)
 
 
 cdef inline double length(double down, double across) noexcept nogil:
@@ -92,19 +97,19 @@ cdef class Disk(Stencil):
     def __init__(self, shape, double radius, double height=1, double width=1):
         cdef double unit = min(height, width), rim = radius / unit
         cdef Offsets* offsets = &self.offsets
-        cdef Py_ssize_t i, j
+        cdef Py_ssize_t i, j, rows = shape[0], cols = shape[1]
         self.radius, self.height, self.width = rim, height / unit, width / unit
         if rim < INFINITY:
             rim -= RIM_ULPS * (nextafter(rim, INFINITY) - rim)
         self.empty = rim <= 0
         self.memory = Arena()
 
-        i = <Py_ssize_t>max(0.0, min(rim / self.height + 1, <double>(shape[0] - 1)))
+        i = <Py_ssize_t>max(0.0, min(rim / self.height + 1, rows - 1.0))
         while i > 0 and i * self.height >= rim:
             i -= 1
         offsets.row_reach = i
         offsets.widths = <Py_ssize_t*>self.memory.take(i + 1, sizeof(Py_ssize_t))
-        j = <Py_ssize_t>max(0.0, min(rim / self.width + 1, <double>(shape[1] - 1)))
+        j = <Py_ssize_t>max(0.0, min(rim / self.width + 1, cols - 1.0))
         for i in range(offsets.row_reach + 1):
             while j > 0 and length(i * self.height, j * self.width) >= rim:
                 j -= 1
@@ -113,7 +118,7 @@ cdef class Disk(Stencil):
 
     def weigh(self, str decay):
         """Take the weights of one of DECAYS."""
-        cdef int rule = DECAYS.index(decay)
+        cdef int rule = RULES[decay]
         cdef double* weights = self.new_weights()
         cdef double height = self.height, width = self.width, radius = self.radius, down, factor
         cdef double* row
@@ -141,7 +146,7 @@ cdef class Disk(Stencil):
                     factor = exp(-4.5 * (down / radius) ** 2)
                     for j in range(count):
                         row[j] = factor * weights[j]
-        self.measure()
+            tally(&self.offsets, False)
 
 
 cdef struct Columns:
