@@ -191,7 +191,8 @@ cdef class Graph:
         for k in range(1, regions + 1):
             network.link_starts[k], links = links, links + network.link_starts[k]
             network.point_starts[k], points = points, points + network.point_starts[k]
-        network.links = <int32_t*>self.memory.take(4 * network.first_region + links, sizeof(int32_t))
+        network.links = <int32_t*>self.memory.take(4 * network.first_region + links,
+                                                   sizeof(int32_t))
         network.points = <uint32_t*>self.memory.take(points, sizeof(uint32_t))
         network.col_bits = int(map.cols - 1).bit_length()
         in_order(write_lists, &builder)

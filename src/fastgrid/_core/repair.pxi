@@ -109,7 +109,7 @@ cdef void sum_directly(Doubts* doubts, const uint64_t* chosen, Worker* worker) n
 cdef bint repay_a_layer(const Doubts* doubts) noexcept nogil:
     """Whether the doubts cost more to sum than a transform does, going by a sample of them."""
     cdef const Tile* tile = doubts.tile
-    cdef Py_ssize_t row, k, count = 0, sampled = 0
+    cdef Py_ssize_t row, k, col, count = 0, sampled = 0
     cdef double steps = 0
     cdef uint64_t word
     for row in range(tile.box.rows):
@@ -117,7 +117,8 @@ cdef bint repay_a_layer(const Doubts* doubts) noexcept nogil:
             word = doubts.bits[row * doubts.pitch + k]
             count += count_bits(word) if word else 0
             if word and count > 2 * sampled:
-                steps += (count - sampled) * sparse_sum(doubts, row, 64 * k + lowest_bit(word), True)
+                col = 64 * k + lowest_bit(word)
+                steps += (count - sampled) * sparse_sum(doubts, row, col, True)
                 sampled = count
     return steps * count > LAYER_COST * tile.seen.rows * tile.seen.cols * sampled
 
