@@ -11,9 +11,10 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 CORE = Path("src/fastgrid/_core")
-VECTOR_KERNELS = ["convolve", "eliminate", "shrink", "widths"]
+VECTOR_KERNELS = ["convolve", "eliminate", "screen", "shrink", "widths"]
 # These give the same bits at every level, so they may not fuse a multiply with an add.
 UNFUSED_KERNELS = ["eliminate"]
+SINGLE_KERNELS = ["screen"]  # their vectors hold float32
 
 CHECKED = os.environ.get("FASTGRID_CHECKED") == "1"
 PLATFORM = sysconfig.get_platform()
@@ -23,15 +24,17 @@ if PLATFORM == "linux-x86_64":
     LEVELS["avx512"] = ["-march=x86-64-v4", "-mprefer-vector-width=512"]
 
 
-def extension(name, source, flags=(), fused=False):
+def extension(name, source, flags=()):
     common = ["-O3", "-g0", "-fno-math-errno", "-Wno-unused-function"]
+    fused = source.stem in VECTOR_KERNELS and source.stem not in UNFUSED_KERNELS
     common.append(f"-ffp-contract={'fast' if fused else 'off'}")
+    macros = {"FASTGRID_CHECKED": CHECKED, "SINGLE": source.stem in SINGLE_KERNELS}
     return Extension(
         name,
         [source.as_posix()],
         include_dirs=[str(CORE)],
         depends=[(CORE / "simd.h").as_posix()],
-        define_macros=[("FASTGRID_CHECKED", str(int(CHECKED)))],
+        define_macros=[(macro, str(int(value))) for macro, value in macros.items()],
         extra_compile_args=[] if PLATFORM.startswith("win") else [*common, *flags],
     )
 
@@ -43,8 +46,7 @@ def vector_extension(kernel, level):
     if not stub.exists() or stub.read_text() != text:
         stub.parent.mkdir(parents=True, exist_ok=True)
         stub.write_text(text)
-    name = f"fastgrid._core.{level}_{kernel}"
-    return extension(name, stub, LEVELS[level], fused=kernel not in UNFUSED_KERNELS)
+    return extension(f"fastgrid._core.{level}_{kernel}", stub, LEVELS[level])
 
 
 extensions = [vector_extension(kernel, level) for kernel in VECTOR_KERNELS for level in LEVELS]

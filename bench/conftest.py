@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 LIBRARIES = ["numpy", "scipy", "opencv-python-headless", "scikit-image", "dijkstra3d"]
-SLOWER = 3  # a peer whose first call is this many times the best so far is not timed again
+SLOWER = 3  # a peer whose trial call is this many times the best so far is not timed again
 SETTLE_SECONDS = 0.1  # BLAS threads spin for about this long after a call
 
 
@@ -44,6 +44,12 @@ def timed(function):
     return time.perf_counter() - start, result
 
 
+def warm(function):
+    """A result, and the time of a later call: the first may wait for the host to supply pages."""
+    first, result = timed(function)
+    return timed(function)[0] if first < 1 else first, result
+
+
 @pytest.fixture
 def rng(request):
     return np.random.default_rng(request.config.getoption("seed"))
@@ -60,16 +66,16 @@ def race(benchmark, request):
     seconds = 0.05 if request.config.getoption("quick") else 0.2
 
     def rounds(first):
-        return max(3 if first < 1 else 0, min(int(seconds / first), 2000))
+        return max(5 if first < 0.3 else 3 if first < 1 else 0, min(int(seconds / first), 2000))
 
     def run(group, ours, peers, agree, *, at_least=None, at_most=None, mean=None, scale=1):
         time.sleep(SETTLE_SECONDS)
-        first, result = timed(ours)
+        first, result = warm(ours)
         benchmark.group = group
         benchmark.pedantic(ours, rounds=max(rounds(first), 1))
         times = {}
         for name, peer in peers.items():
-            first, expected = timed(peer)
+            first, expected = warm(peer)
             assert agree(result, expected), f"{name} has another answer"
             del expected
             again = rounds(first) if first < SLOWER * min(times.values(), default=first) else 0

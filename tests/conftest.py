@@ -17,7 +17,7 @@ def rng():
 @pytest.fixture(params=_core.AVAILABLE)
 def level(request, monkeypatch):
     """Run a test on each SIMD level that this CPU has."""
-    for kernel in "convolve", "eliminate", "shrink", "widths":
+    for kernel in "convolve", "eliminate", "screen", "shrink", "widths":
         module = importlib.import_module(f"fastgrid._core.{request.param}_{kernel}")
         monkeypatch.setattr(_core, kernel, module)
     monkeypatch.setenv("FASTGRID_SIMD", request.param)

@@ -131,12 +131,12 @@ def test_every_transform_length(level, rng):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize("method", ["slide", "transform"])
-def test_each_method_on_a_window(level, kind, method, rng):
+@pytest.mark.parametrize("may_slide", [True, False])
+def test_each_method_on_a_window(level, kind, may_slide, rng):
     grid, out = kind((70, 90), rng), np.empty((40, 31))
     disk = Disk(grid.shape, 4.2)
     disk.weigh("inverse")
-    _core.convolve.Convolution(Grid(grid), disk, 2, (2, 50, 40, 31), method).write(Grid(out))
+    _core.convolve.write(Grid(grid), disk, Grid(out), False, 2, (2, 50, 40, 31), may_slide)
     total, magnitudes, _ = plain.sums(grid, plain.disk(grid.shape, 4.2))
     assert_local(out, total[2:42, 50:81], magnitudes[2:42, 50:81])
 

@@ -53,14 +53,13 @@ def write_block(
     raster: Raster, block: Block, stencil: Stencil, out: Floats, mean: bool, workers: int | None
 ) -> bool:
     cells = as_grid(in_memory(raster[block.outer]))
-    convolution = _core.convolve.Convolution(cells, stencil, workers, block.window)
-    return convolution.write(Grid(out), mean)
+    return _core.convolve.write(cells, stencil, Grid(out), mean, workers, block.window)
 
 
 def write(raster: Raster, stencil: Stencil, out: Floats, mean: bool, workers: int | None) -> bool:
     """Fill `out` with the sums or the means. Return whether any cell was missing."""
     if is_native(raster):
-        return _core.convolve.Convolution(as_grid(raster), stencil, workers).write(Grid(out), mean)
+        return _core.convolve.write(as_grid(raster), stencil, Grid(out), mean, workers)
     reports = [
         write_block(raster, block, stencil, out[block.inner], mean, workers)
         for block in cut(raster.shape, stencil.reach)

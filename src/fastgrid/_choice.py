@@ -2,18 +2,16 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastgrid import _core
 from fastgrid._arrays import Raster, as_flags, as_grid, in_memory, is_native
 from fastgrid._blocks import Block, cut
+from fastgrid._core import best
 from fastgrid._core.grid import Grid
 from fastgrid._disk import DiskSpec, weighted
-
-if TYPE_CHECKING:
-    from fastgrid._core.convolve import Chooser
 
 
 class Site(NamedTuple):
@@ -51,10 +49,10 @@ def choose(request: Request, raster: Raster, allowed: Raster | None, count: int)
             and (allowed.dtype == bool or allowed.size <= FLAG_CELLS)
         )
     ):
-        chooser = _chooser(request, raster, allowed, count, None)
-        if count > 1:
-            chooser.keep_apart(request.disk.outline(raster.shape, request.spacing))
-        return chooser.choose(Site)
+        disk, shape = request.disk, raster.shape
+        spacing = disk.outline(shape, request.spacing) if count > 1 else None
+        grid, stencil, flags = as_grid(raster), weighted(disk, shape), _flags(allowed)
+        return best.choose(grid, stencil, request.workers, None, flags, count, spacing).sites(Site)
 
     def ask(questions: Sequence[Question]) -> list[Offer | None]:
         return [offer(request, raster.shape, q, *windows(q, raster, allowed)) for q in questions]
@@ -62,11 +60,8 @@ def choose(request: Request, raster: Raster, allowed: Raster | None, count: int)
     return choose_by_blocks(request, raster.shape, ask, count)
 
 
-def _chooser(request: Request, cells: Any, allowed: Any, count: int, window: Any) -> "Chooser":
-    stencil = weighted(request.disk, cells.shape)
-    convolution = _core.convolve.Convolution(as_grid(cells), stencil, request.workers, window)
-    flags = None if allowed is None else Grid(as_flags(allowed, "allowed"))
-    return _core.convolve.Chooser(convolution, flags, count)
+def _flags(allowed: Any) -> Grid | None:
+    return None if allowed is None else Grid(as_flags(allowed, "allowed"))
 
 
 def windows(question: Question, raster: Raster, allowed: Raster | None) -> tuple[Any, Any]:
@@ -80,13 +75,19 @@ def offer(
     """What one block of a grid has left, given its `windows`."""
     block, taken, floor = question
     top, left = (span.start for span in block.outer)
-    chooser = _chooser(request, in_memory(cells), allowed, 1, block.window)
-    spacing = request.disk.outline(shape, request.spacing)
-    chooser.keep_apart(spacing, [(site.row - top, site.col - left) for site in taken])
-    best = chooser.best(floor)
-    if best is None:
+    found = best.choose(
+        as_grid(in_memory(cells)),
+        weighted(request.disk, cells.shape),
+        request.workers,
+        block.window,
+        _flags(allowed),
+        spacing=request.disk.outline(shape, request.spacing),
+        taken=[(site.row - top, site.col - left) for site in taken],
+        floor=floor,
+    ).last()
+    if found is None:
         return None
-    row, col, value, _, maximum = best
+    row, col, value, _, maximum = found
     return Offer(maximum, Site(top + row, left + col, value))
 
 

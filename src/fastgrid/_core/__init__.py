@@ -9,7 +9,7 @@ TYPE_CHECKING = False  # importing `typing` would double the start-up cost of th
 if TYPE_CHECKING:
     from types import ModuleType
 
-    from fastgrid._core import convolve, eliminate, shrink, widths  # noqa: F401
+    from fastgrid._core import convolve, eliminate, screen, shrink, widths  # noqa: F401
 
 LEVELS = ("baseline", "avx2", "avx512")
 AVAILABLE = LEVELS[: best_level() + 1]

@@ -8,7 +8,6 @@ site may stand.
 
 from libc.math cimport nextafter
 
-from fastgrid._core.grid cimport blank
 from fastgrid._core.stencil cimport Sum, direct_sum
 
 cdef double TIE = 1e-12  # sums this close to the maximum, relatively, tie with it
@@ -16,10 +15,10 @@ cdef double NEGLIGIBLE = 1e-13  # an error in the maximum that is too small to b
 cdef double LOOK_TERMS = 4  # of direct sums, for each cell of a tile: about the cost of the tile
 
 cdef enum:
-    CACHE_CELLS = 1 << 22
+    SPARE_LOOKS = 16
+    CACHE_BYTES = 1 << 25
     CACHE_DISKS = 100  # the cache holds at least this many disks, so that it follows the radius
     CACHE_PER_SITE = 2048  # cells, for callers who want a great many sites
-    FEW_TILES = 12  # with so few, keeping the sums beats making one tile again
 
 cdef struct Cell:
     Py_ssize_t row, col
@@ -30,25 +29,27 @@ cdef struct Candidate:
 
 cdef struct Search:
     Job* job
-    Strided allowed
+    const Source* allowed  # NULL for the cells with data
     const Offsets* spacing
-    double* peaks  # for each tile, of each row
-    double* tops  # for each tile
+    scalar* peaks  # for each tile, of each row
+    scalar* tops  # for each tile
     double* errors
-    double** sums  # for each tile, NULL unless it is cached
-    double* cache
-    Py_ssize_t* tenants  # the tile in each place of the cache
-    Py_ssize_t places, occupied
+    double worst_error
+    scalar** sums  # for each tile, NULL unless it is cached
+    scalar* cache
+    Py_ssize_t* tenants  # the tile in each place of the cache, or -1
+    Py_ssize_t places
     Candidate* taken
     Py_ssize_t taken_count, wanted
     double floor
+    double looks  # direct sums that may yet be spent on rivals of the leader
     Candidate leader, answer  # the highest sum, and the first that ties with it
 
 
-cdef double largest(const double* values, Py_ssize_t count) noexcept nogil:
+cdef scalar largest(const scalar* values, Py_ssize_t count) noexcept nogil:
     """Passing over NaN; -inf if there is nothing else."""
     cdef vector even = splat(-INFINITY), odd = even
-    cdef double top = -INFINITY
+    cdef scalar top = -INFINITY
     cdef Py_ssize_t j
     if count < 2 * LANES:
         for j in range(count):
@@ -60,8 +61,8 @@ cdef double largest(const double* values, Py_ssize_t count) noexcept nogil:
     return lane_max(vmax(even, odd))
 
 
-cdef Py_ssize_t first_from(const double* values, Py_ssize_t start, Py_ssize_t count,
-                           double floor) noexcept nogil:
+cdef Py_ssize_t first_from(const scalar* values, Py_ssize_t start, Py_ssize_t count,
+                           scalar floor) noexcept nogil:
     """The first index from `start` whose value is at least `floor`, or `count`."""
     while start + LANES <= count and not at_least(load(values + start), splat(floor)):
         start += LANES
@@ -72,8 +73,8 @@ cdef Py_ssize_t first_from(const double* values, Py_ssize_t start, Py_ssize_t co
 
 cdef struct Ranking:
     const Tile* tile
-    const Strided* allowed
-    double* peaks
+    const Source* allowed
+    scalar* peaks
 
 
 cdef void rank_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
@@ -81,21 +82,23 @@ cdef void rank_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef const Tile* tile = ranking.tile
     cdef Py_ssize_t row, j, count = tile.box.cols
     cdef const double* cells
-    cdef double* sums
+    cdef scalar* sums
     for row in range(band_start(tile.box.rows, band), band_start(tile.box.rows, band + 1)):
         sums = tile.out + row * tile.out_stride
-        if ranking.allowed.data != NULL:
-            blank(sums, count, cell_at(ranking.allowed, tile.box.top + row, tile.box.left),
-                  ranking.allowed.col_stride, False)
+        if ranking.allowed != NULL:
+            cells = read_row(ranking.allowed, tile.box.top + row, tile.box.left, count,
+                             scratch_row(tile, worker))
+            for j in range(count):
+                sums[j] = sums[j] if cells[j] else NAN
         elif tile.survey.missing:
             cells = read_row(&tile.source, tile.box.top + row, tile.box.left, count,
-                             tile.rows + worker.slot * tile.row_size)
+                             scratch_row(tile, worker))
             for j in range(count):
                 sums[j] = sums[j] if cells[j] == cells[j] else NAN
         ranking.peaks[row] = largest(sums, count)
 
 
-cdef inline bint strike(double* sums, Py_ssize_t count, double peak) noexcept nogil:
+cdef inline bint strike(scalar* sums, Py_ssize_t count, double peak) noexcept nogil:
     """Turn sums to NaN, and tell whether the peak was among them."""
     cdef Py_ssize_t j, whole = count - count % LANES
     cdef unsigned found = 0
@@ -108,13 +111,13 @@ cdef inline bint strike(double* sums, Py_ssize_t count, double peak) noexcept no
     return found
 
 
-cdef void exclude(Search* search, Py_ssize_t index, double* sums, Cell site) noexcept nogil:
+cdef void exclude(Search* search, Py_ssize_t index, scalar* sums, Cell site) noexcept nogil:
     """Strike out the part of a tile that is too near a site."""
     cdef Box box = box_of(search.job, index)
-    cdef double* peaks = search.peaks + index * search.job.down.step
+    cdef scalar* peaks = search.peaks + index * search.job.down.step
     cdef Py_ssize_t reach = search.spacing.row_reach, row = site.row - box.top
     cdef Py_ssize_t i, width, begin, end
-    cdef double* line
+    cdef scalar* line
     for i in range(max(row - reach, 0), min(row + reach + 1, box.rows)):
         width = search.spacing.widths[max(i - row, row - i)]
         begin = max(site.col - box.left - width, 0)
@@ -126,18 +129,19 @@ cdef void exclude(Search* search, Py_ssize_t index, double* sums, Cell site) noe
     search.tops[index] = largest(peaks, box.rows)
 
 
-cdef void rank_tile(Search* search, Py_ssize_t index, double* sums, Worker* worker) noexcept nogil:
+cdef void rank_tile(Search* search, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Job* job = search.job
+    cdef scalar* sums = search.sums[index]
     cdef Py_ssize_t k
     cdef Cell site
     cdef Tile tile
-    cdef Ranking ranking = Ranking(&tile, &search.allowed, search.peaks + index * job.down.step)
+    cdef Ranking ranking = Ranking(&tile, search.allowed, search.peaks + index * job.down.step)
     open_tile(&tile, job, index, worker.slot)
     tile.out, tile.out_stride, tile.peaks = sums, job.across.step, ranking.peaks
     run_tile(job, &tile, worker)
-    if search.allowed.data != NULL:
+    if search.allowed != NULL:
         blank_unseen(&tile, worker)
-    if search.allowed.data != NULL or tile.survey.missing or tile.peaks == NULL:
+    if search.allowed != NULL or tile.survey.missing or tile.peaks == NULL:
         in_bands(rank_band, &ranking, &tile, worker)
     search.tops[index] = largest(ranking.peaks, tile.box.rows)
     search.errors[index] = tile.error if tile.error == tile.error else INFINITY
@@ -148,32 +152,40 @@ cdef void rank_tile(Search* search, Py_ssize_t index, double* sums, Worker* work
             exclude(search, index, sums, site)
 
 
-cdef void survey_tile(void* argument, Py_ssize_t turn, Worker* worker) noexcept nogil:
-    cdef Search* search = <Search*>argument
-    cdef Py_ssize_t index = dealt(search.job, turn)
-    cdef double* sums = search.sums[index]
-    if sums == NULL:  # the cache is still empty, so it lends each worker a place
-        sums = search.cache + worker.slot * tile_cells(search.job)
-    rank_tile(search, index, sums, worker)
-
-
-cdef double* sums_of(Search* search, Py_ssize_t index, Worker* worker) noexcept nogil:
-    """A tile's sums. Making them again may lower its peaks, and evicts the least promising."""
-    cdef Py_ssize_t k, place = search.occupied
-    if search.sums[index] != NULL:
-        return search.sums[index]
-    if place < search.places:
-        search.occupied += 1
+cdef void make_room(Search* search, Py_ssize_t index, int slot, int slots) noexcept nogil:
+    """Give a tile an empty place, or the least promising tile's, among one worker's places."""
+    cdef Py_ssize_t k, place = slot
+    for k from slot <= k < search.places by slots:
+        if search.tenants[k] < 0:
+            place = k
+            break
+        if search.tops[search.tenants[k]] < search.tops[search.tenants[place]]:
+            place = k
     else:
-        place = 0
-        for k in range(search.places):
-            if search.tops[search.tenants[k]] < search.tops[search.tenants[place]]:
-                place = k
         search.sums[search.tenants[place]] = NULL
     search.tenants[place] = index
     search.sums[index] = search.cache + place * tile_cells(search.job)
-    rank_tile(search, index, search.sums[index], worker)
+
+
+cdef void survey_tile(void* argument, Py_ssize_t turn, Worker* worker) noexcept nogil:
+    cdef Search* search = <Search*>argument
+    cdef Py_ssize_t index = dealt(search.job, turn)
+    if search.sums[index] == NULL:
+        make_room(search, index, worker.slot, search.job.workers)
+    rank_tile(search, index, worker)
+
+
+cdef scalar* sums_of(Search* search, Py_ssize_t index, Worker* worker) noexcept nogil:
+    """A tile's sums. Making them again may lower its peaks."""
+    if search.sums[index] == NULL:
+        make_room(search, index, 0, 1)
+        rank_tile(search, index, worker)
     return search.sums[index]
+
+
+cdef inline double tile_looks(const Job* job) noexcept nogil:
+    """The direct sums that cost as much as a tile."""
+    return LOOK_TERMS * tile_cells(job) / (job.blank.offsets.area + 64.0)
 
 
 cdef Candidate settle(const Search* search, Cell cell) noexcept nogil:
@@ -183,14 +195,16 @@ cdef Candidate settle(const Search* search, Cell cell) noexcept nogil:
 
 cdef inline double lowered(double floor, double error) noexcept nogil:
     """The least that a tile can show for a cell whose true sum reaches the floor."""
-    return floor - min(error, 2 * TOLERANCE * fabs(floor)) if floor < INFINITY else floor
+    if not SINGLE:
+        error = min(error, 2 * TOLERANCE * fabs(floor))
+    return floor - error if floor < INFINITY else floor
 
 
 cdef bint nominate(Search* search, Py_ssize_t index, double floor, Cell* cell, Py_ssize_t stop_row,
                    Worker* worker) noexcept nogil:
     """Move on, from `cell` in row order, to a cell of this tile that shows at least `floor`."""
     cdef Box box = box_of(search.job, index)
-    cdef const double* peaks = search.peaks + index * search.job.down.step
+    cdef const scalar* peaks = search.peaks + index * search.job.down.step
     cdef Py_ssize_t col, row = max(cell.row - box.top, 0), rows = min(box.rows, stop_row - box.top)
     while True:
         row = first_from(peaks, row, rows, floor)
@@ -222,25 +236,27 @@ cdef bint find_leader(Search* search, Worker* worker) noexcept nogil:
     maximum = search.leader.sum.value
 
     # Round-off may hide a higher sum. On a plateau every cell may, so the look is cut short.
-    cdef double looks = 16 + LOOK_TERMS * tile_cells(search.job) / (
-        search.job.blank.offsets.area + 64.0
-    )
+    if not SINGLE:
+        search.looks = SPARE_LOOKS + tile_looks(search.job)
     floor = nextafter(maximum + NEGLIGIBLE * fabs(maximum), INFINITY)
-    index = first_from(search.tops, 0, tiles, lowered(floor, INFINITY))
-    while index < tiles and looks > 0:
-        if search.sums[index] == NULL and interrupted(worker):
-            return False
+    index = first_from(search.tops, 0, tiles, lowered(floor, search.worst_error))
+    while index < tiles and search.looks > 0:
+        if search.sums[index] == NULL:
+            if interrupted(worker):
+                return False
+            if SINGLE:
+                search.looks -= tile_looks(search.job) / 4
         cell = Cell(-1, 0)
-        while looks > 0 and nominate(search, index, lowered(floor, search.errors[index]), &cell,
-                                     search.job.blank.source.rows, worker):
+        while search.looks > 0 and nominate(search, index, lowered(floor, search.errors[index]),
+                                            &cell, search.job.blank.source.rows, worker):
             if cell.row != search.leader.cell.row or cell.col != search.leader.cell.col:
                 rival = settle(search, cell)
+                search.looks -= 1
                 if rival.sum.value > search.leader.sum.value:
                     search.leader = rival
             cell.col += 1
-            looks -= 1
-        index = first_from(search.tops, index + 1, tiles, lowered(floor, INFINITY))
-    return True
+        index = first_from(search.tops, index + 1, tiles, lowered(floor, search.worst_error))
+    return search.looks > 0 or not SINGLE
 
 
 cdef void find_site(Search* search, Worker* worker) noexcept nogil:
@@ -252,7 +268,7 @@ cdef void find_site(Search* search, Worker* worker) noexcept nogil:
         return
     search.answer = search.leader
     cdef double floor = max(tie_floor(search.leader.sum.value), search.floor)
-    cdef Py_ssize_t index = first_from(search.tops, 0, tiles, lowered(floor, INFINITY))
+    cdef Py_ssize_t index = first_from(search.tops, 0, tiles, lowered(floor, search.worst_error))
     while index < tiles:
         if search.sums[index] == NULL and interrupted(worker):
             return
@@ -268,7 +284,7 @@ cdef void find_site(Search* search, Worker* worker) noexcept nogil:
             if interrupted(worker):
                 return
             cell.col += 1
-        index = first_from(search.tops, index + 1, tiles, lowered(floor, INFINITY))
+        index = first_from(search.tops, index + 1, tiles, lowered(floor, search.worst_error))
 
 
 cdef void take(Search* search, Candidate site) noexcept nogil:
@@ -303,76 +319,80 @@ cpdef double tie_floor(double maximum) noexcept nogil:
     return maximum - TIE * fabs(maximum)
 
 
-cdef class Chooser:
-    """The sites of a convolution's window, best first. More than one needs `keep_apart`."""
+cdef class Chooser(Tiling):
+    """Up to `count` sites of a window, best first.
+
+    `spacing` holds the cells that a site rules out, and `taken` the sites, maybe outside the
+    window, that are taken already. A site ties with the maximum only if it reaches `floor`.
+    """
 
     cdef Search search
-    cdef Convolution convolution
-    cdef Grid allowed
-    cdef Stencil spacing
-    cdef Py_ssize_t count
 
-    def __init__(self, Convolution convolution, Grid allowed=None, Py_ssize_t count=1):
+    def __init__(self, Grid grid, Stencil stencil, threads, window, Grid allowed, Py_ssize_t count,
+                 Stencil spacing, taken, double floor):
         cdef Search* search = &self.search
-        cdef Job* job = &convolution.job
-        cdef Py_ssize_t index, tiles = tile_count(job)
-        cdef double room = max(<double>CACHE_CELLS, <double>CACHE_DISKS * job.blank.offsets.area,
-                               <double>CACHE_PER_SITE * count)
-        self.convolution, self.allowed, self.count = convolution, allowed, count
-        search.job = job
-        if allowed is not None:
-            search.allowed = allowed.source.cells
-
-        search.places = <Py_ssize_t>min(room / tile_cells(job), <double>tiles)
-        if count == 1 and (tiles > FEW_TILES or job.blank.transform == NULL):
-            search.places = 1
-        search.places = max(search.places, job.workers)
-        search.cache = convolution.doubles(search.places * tile_cells(job) + LINE)
-        search.peaks = convolution.doubles(tiles * (job.down.step + 2))
-        search.tops = search.peaks + tiles * job.down.step
-        search.errors = search.tops + tiles
-        search.tenants = <Py_ssize_t*>convolution.memory.take(search.places, sizeof(Py_ssize_t))
-        search.sums = <double**>convolution.memory.take(tiles, sizeof(double*))
-        for index in range(tiles):
-            search.sums[index] = (search.cache + index * tile_cells(job)
-                                  if search.places == tiles else NULL)
-        convolution.run(survey_tile, search)
-
-    def keep_apart(self, Stencil spacing, taken=()):
-        """Set the cells that a site rules out, and the sites, maybe outside, taken already."""
-        self.spacing, self.search.spacing = spacing, &spacing.offsets
-        self.search.taken = <Candidate*>self.convolution.memory.reserve(
-            self.count + len(taken), sizeof(Candidate)
-        )
+        self.plan(grid, stencil, threads, window, True)
+        self.held += (allowed, spacing)
+        search.job, search.floor, search.wanted = &self.job, floor, len(taken) + count - 1
+        search.allowed = &allowed.source if allowed is not None else NULL
+        search.spacing = &spacing.offsets if spacing is not None else NULL
+        search.taken = <Candidate*>self.memory.reserve(search.wanted + 1, sizeof(Candidate))
         for row, col in taken:
-            take(&self.search, Candidate(Cell(row, col), Sum(0, 0)))
+            search.taken[search.taken_count].cell = Cell(row, col)
+            search.taken_count += 1
+        self.make_cache(count)
+        self.run(survey_tile, search)
 
-    cdef bint search_on(self, Py_ssize_t more, double floor) except -1:
-        cdef Search* search = &self.search
-        search.wanted, search.floor = search.taken_count + more, floor
+        cdef Py_ssize_t index
+        for index in range(tile_count(&self.job)):
+            search.worst_error = max(search.worst_error, search.errors[index])
+        if SINGLE and search.worst_error == INFINITY:
+            return
+        search.looks = SPARE_LOOKS + count + tile_looks(&self.job)
+        if self.job.blank.transform != NULL:  # from here on, tiles come one at a time
+            self.job.blank.workers *= self.job.workers
         spread(take_sites, search, 1, 1)
         if search.answer.cell.row >= 0 and not fabs(search.leader.sum.value) < INFINITY:
             raise ValueError("a sum is too large for float64")
-        return search.answer.cell.row >= 0
 
-    def choose(self, site_type):
-        """Up to `count` sites, as tuples (row, col, sum) of the given type."""
-        cdef bint one_more = self.search_on(self.count - 1, -INFINITY)
+    cdef int make_cache(self, Py_ssize_t count) except -1:
+        cdef Search* search = &self.search
+        cdef Py_ssize_t k, tiles = tile_count(&self.job), cells = tile_cells(&self.job)
+        cdef double room = max(<double>CACHE_BYTES / sizeof(scalar), <double>CACHE_PER_SITE * count,
+                               <double>CACHE_DISKS * self.job.blank.offsets.area)
+        # Each worker needs a place for the tile in hand, and one for its best so far.
+        search.places = <Py_ssize_t>min(max(room / cells if count > 1 else 0,
+                                            2.0 * self.job.workers), <double>tiles)
+        search.cache = self.scalars(search.places * cells + LINE)
+        search.peaks = self.scalars(tiles * (self.job.down.step + 1))
+        search.tops = search.peaks + tiles * self.job.down.step
+        search.errors = <double*>self.memory.take(tiles, sizeof(double))
+        search.tenants = <Py_ssize_t*>self.memory.take(search.places, sizeof(Py_ssize_t))
+        search.sums = <scalar**>self.memory.take(tiles, sizeof(scalar*))
+        for k in range(search.places):
+            search.tenants[k] = -1
+        for k in range(tiles):
+            search.sums[k] = search.cache + k * cells if search.places == tiles else NULL
+        return 0
+
+    @property
+    def gave_up(self):
+        return SINGLE and self.search.looks <= 0
+
+    def sites(self, site_type):
+        """Tuples (row, col, sum) of the given type, for a search that began with none taken."""
         cdef Py_ssize_t k
         cdef Candidate site
         cdef list sites = []
-        for k in range(self.search.taken_count + one_more):
+        for k in range(self.search.taken_count + (self.search.answer.cell.row >= 0)):
             site = self.search.taken[k] if k < self.search.taken_count else self.search.answer
             sites.append(tuple.__new__(site_type, (site.cell.row, site.cell.col, site.sum.value)))
         return sites
 
-    def best(self, double floor=-INFINITY):
-        """The first cell that ties with the maximum and reaches `floor`, or None if none is left.
-
-        Returns (row, col, sum, sum of magnitudes, maximum).
-        """
-        if not self.search_on(0, floor):
-            return None
+    def last(self):
+        """The last site's (row, col, sum, sum of magnitudes, maximum); None if none was left."""
         cdef Cell cell = self.search.answer.cell
         cdef Sum total = self.search.answer.sum
+        if cell.row < 0:
+            return None
         return cell.row, cell.col, total.value, total.magnitude, self.search.leader.sum.value

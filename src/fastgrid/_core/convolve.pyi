@@ -1,28 +1,38 @@
 from collections.abc import Sequence
-from typing import Literal, TypeVar
+from typing import TypeVar
 
 from fastgrid._core.grid import Grid
 from fastgrid._core.stencil import Stencil
 
 _Site = TypeVar("_Site", bound=tuple[int, int, float])
+_Window = tuple[int, int, int, int] | None
 
-class Convolution:
+def write(
+    grid: Grid,
+    stencil: Stencil,
+    out: Grid,
+    mean: bool,
+    threads: int | None,
+    window: _Window = None,
+    may_slide: bool = True,
+) -> bool: ...
+
+class Chooser:
     def __init__(
         self,
         grid: Grid,
         stencil: Stencil,
         threads: int | None,
-        window: tuple[int, int, int, int] | None = None,
-        method: Literal["slide", "transform"] | None = None,
+        window: _Window,
+        allowed: Grid | None,
+        count: int,
+        spacing: Stencil | None,
+        taken: Sequence[tuple[int, int]],
+        floor: float,
     ) -> None: ...
-    def write(self, out: Grid, mean: bool = False) -> bool: ...
-
-class Chooser:
-    def __init__(
-        self, convolution: Convolution, allowed: Grid | None = None, count: int = 1
-    ) -> None: ...
-    def keep_apart(self, spacing: Stencil, taken: Sequence[tuple[int, int]] = ()) -> None: ...
-    def choose(self, site_type: type[_Site]) -> list[_Site]: ...
-    def best(self, floor: float = ...) -> tuple[int, int, float, float, float] | None: ...
+    @property
+    def gave_up(self) -> bool: ...
+    def sites(self, site_type: type[_Site]) -> list[_Site]: ...
+    def last(self) -> tuple[int, int, float, float, float] | None: ...
 
 def tie_floor(maximum: float) -> float: ...

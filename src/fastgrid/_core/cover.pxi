@@ -29,10 +29,10 @@ cdef inline uint64_t mark_word(const double* values, Py_ssize_t count,
     cdef Py_ssize_t j, whole = count - count % LANES
     if count >= 64:
         for j from 0 <= j < 64 by LANES:
-            word |= <uint64_t>at_least(vabs(load(values + j)), splat(least)) << j
+            word |= <uint64_t>at_least(vabs(load_doubles(values + j)), splat(least)) << j
         return word
     for j from 0 <= j < whole by LANES:
-        word |= <uint64_t>at_least(vabs(load(values + j)), splat(least)) << j
+        word |= <uint64_t>at_least(vabs(load_doubles(values + j)), splat(least)) << j
     for j in range(whole, count):
         word |= <uint64_t>(fabs(values[j]) >= least) << j
     return word
@@ -64,7 +64,7 @@ cdef void mark_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef const double* cells
     for row in range(band_start(tile.seen.rows, band), band_start(tile.seen.rows, band + 1)):
         cells = read_row(&tile.source, tile.seen.top + row, tile.seen.left, cols,
-                         tile.rows + worker.slot * tile.row_size)
+                         scratch_row(tile, worker))
         for k in range(pitch):
             marks[row * pitch + k] = (
                 mark_word(cells + 64 * k, cols - 64 * k, (<Marking*>job).least)
@@ -127,7 +127,7 @@ cdef void fill_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef Py_ssize_t row, k, j, count, pitch = pitch_for(tile.seen.cols, tile.offsets)
     cdef vector value = splat(filling.value)
     cdef uint64_t word
-    cdef double* out
+    cdef scalar* out
     for row in range(band_start(tile.box.rows, band), band_start(tile.box.rows, band + 1)):
         for k in range(ceil_div(tile.box.cols, 64)):
             word = filling.covered[row * pitch + k]
@@ -146,3 +146,9 @@ cdef const uint64_t* fill_uncovered(const Tile* tile, const uint64_t* marks, dou
     cdef Filling filling = Filling(tile, cover(tile, marks, worker), value)
     in_bands(fill_band, &filling, tile, worker)
     return filling.covered
+
+
+cdef inline void blank_unseen(const Tile* tile, Worker* worker) noexcept nogil:
+    """A sum over nothing but missing cells is NaN."""
+    if tile.survey.missing and tile.offsets.area:
+        fill_uncovered(tile, mark(tile, MARKS, 0, worker), NAN, worker)

@@ -26,13 +26,13 @@ cdef struct Complex:
     vector re, im
 
 cdef struct Planes:
-    double* re
-    double* im
+    scalar* re
+    scalar* im
 
 cdef struct Passes:
     int count
     int[MAX_PASSES] radices
-    double* twiddles[MAX_PASSES]  # for each block, (cos, sin) of r^1 .. r^(R-1)
+    scalar* twiddles[MAX_PASSES]  # for each block, (cos, sin) of r^1 .. r^(R-1)
 
 
 cdef inline Complex plus(Complex a, Complex b) noexcept nogil:
@@ -47,11 +47,11 @@ cdef inline Complex times_i(Complex a) noexcept nogil:
     return Complex(-a.im, a.re)
 
 
-cdef inline Complex scaled(Complex a, double factor) noexcept nogil:
+cdef inline Complex scaled(Complex a, scalar factor) noexcept nogil:
     return Complex(a.re * factor, a.im * factor)
 
 
-cdef inline Complex turned(Complex a, const double* root) noexcept nogil:
+cdef inline Complex turned(Complex a, const scalar* root) noexcept nogil:
     return Complex(a.re * root[0] - a.im * root[1], a.im * root[0] + a.re * root[1])
 
 
@@ -74,8 +74,8 @@ cdef inline void dft4(Complex* z, int step) noexcept nogil:
 
 
 cdef inline void dft5(Complex* z) noexcept nogil:
-    cdef double cos1 = 0.30901699437494745, cos2 = -0.8090169943749475
-    cdef double sin1 = 0.9510565162951535, sin2 = 0.5877852522924731
+    cdef scalar cos1 = 0.30901699437494745, cos2 = -0.8090169943749475
+    cdef scalar sin1 = 0.9510565162951535, sin2 = 0.5877852522924731
     cdef Complex[4] t
     cross(&t[0], &t[1], z[1], z[4])
     cross(&t[2], &t[3], z[2], z[3])
@@ -87,7 +87,7 @@ cdef inline void dft5(Complex* z) noexcept nogil:
 
 
 cdef inline void dft8(Complex* z) noexcept nogil:
-    cdef double half_root2 = 0.7071067811865476
+    cdef scalar half_root2 = 0.7071067811865476
     cdef Complex[8] t
     cdef int k
     for k in range(8):
@@ -133,7 +133,7 @@ cdef inline void dft(int radix, Complex* z) noexcept nogil:
         z[i] = table[i % odd][i % even]
 
 
-cdef inline void butterfly(int radix, bint inverse, Complex* z, const double* roots) noexcept nogil:
+cdef inline void butterfly(int radix, bint inverse, Complex* z, const scalar* roots) noexcept nogil:
     """Split, or merge but for a factor of `radix`.
 
     Swapping real and imaginary parts conjugates everything, so one DFT serves both ways.
@@ -170,16 +170,16 @@ cdef inline Planes advanced(Planes data, Py_ssize_t count) noexcept nogil:
 
 
 cdef struct Sweep:
-    # One pass over `blocks` adjacent blocks, on the first `span` doubles of each chunk.
+    # One pass over `blocks` adjacent blocks, on the first `span` scalars of each chunk.
     Planes data
-    const double* twiddles
+    const scalar* twiddles
     Py_ssize_t blocks, chunk, span
 
 
 cdef inline void butterflies(int radix, bint inverse, const Sweep* sweep) noexcept nogil:
     cdef Planes data = sweep.data
     cdef Py_ssize_t j, block, chunk = sweep.chunk, span = sweep.span
-    cdef double[2 * MAX_RADIX] roots
+    cdef scalar[2 * MAX_RADIX] roots
     cdef Complex[MAX_RADIX] z
     cdef int k
     for block in range(sweep.blocks):
@@ -221,13 +221,13 @@ cdef void merge(int radix, const Sweep* sweep) noexcept nogil:
 
 cdef inline Sweep sweep_of(const Passes* passes, int level, Py_ssize_t block, Planes data,
                            Py_ssize_t size) noexcept nogil:
-    """The pass that splits one block, whose planes hold `size` doubles."""
+    """The pass that splits one block, whose planes hold `size` scalars."""
     cdef int radix = passes.radices[level]
     return Sweep(data, passes.twiddles[level] + block * (2 * radix - 2), 1, size // radix,
                  size // radix)
 
 
-cdef void put_root(double* out, Py_ssize_t angle, Py_ssize_t quarter) noexcept:
+cdef void put_root(scalar* out, Py_ssize_t angle, Py_ssize_t quarter) noexcept:
     """Write (cos, sin) of an angle counted in parts of a quarter turn."""
     cdef Py_ssize_t _turn, turns = (2 * angle + quarter) // (2 * quarter)
     cdef double rest = M_PI / 2 * (angle - turns * quarter) / quarter  # small, so it stays exact
@@ -262,7 +262,7 @@ cdef class Schedule:
         radices += [last] if last > 1 else []
         self.memory = Arena()
         self.passes.count = len(radices)
-        cdef double* twiddles = <double*>self.memory.take(2 * length, sizeof(double))
+        cdef scalar* twiddles = <scalar*>self.memory.take(2 * length, sizeof(scalar))
         cdef Py_ssize_t angle, radix, level, k
         cdef list angles = [length if down_columns else 0]  # of each block's c
         for level, radix in enumerate(radices):

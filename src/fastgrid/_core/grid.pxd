@@ -76,16 +76,15 @@ cdef inline void widen(const Number* first, Py_ssize_t stride, Py_ssize_t count,
             out[j] = <double>(<const Number*>(<const char*>first + j * stride))[0]
 
 
-cdef inline void blank(double* values, Py_ssize_t count, const char* flags, Py_ssize_t stride,
-                       bint when) noexcept nogil:
-    """Put NaN wherever the truth of the flag is `when`."""
+cdef inline void blank(double* values, Py_ssize_t count, const char* mask,
+                       Py_ssize_t stride) noexcept nogil:
     cdef Py_ssize_t j
     if stride == 1:
         for j in range(count):
-            values[j] = NAN if (flags[j] != 0) == when else values[j]
+            values[j] = NAN if mask[j] else values[j]
     else:
         for j in range(count):
-            values[j] = NAN if (flags[j * stride] != 0) == when else values[j]
+            values[j] = NAN if mask[j * stride] else values[j]
 
 
 cdef inline bint is_plain(const Source* source) noexcept nogil:
@@ -124,7 +123,7 @@ cdef inline void convert_row(const Source* source, Py_ssize_t row, Py_ssize_t co
         for j in range(count):
             out[j] = 1.0 if out[j] != 0 else 0.0
     if source.mask.data != NULL:
-        blank(out, count, cell_at(&source.mask, row, col), source.mask.col_stride, True)
+        blank(out, count, cell_at(&source.mask, row, col), source.mask.col_stride)
 
     if source.layer == PRESENCE:
         for j in range(count):

@@ -13,7 +13,6 @@ error / TOLERANCE. Most tiles have none. Otherwise, from the cheapest step to th
 from fastgrid._core.grid cimport BELOW_CEILING, MAGNITUDES
 from fastgrid._core.simd cimport count_bits, fetch_add, lowest_bit
 
-cdef double TOLERANCE = 1e-9
 cdef double SMALLEST = 5e-324
 # Each layer drops the cells within this factor of the peak. An output in doubt that sees one of
 # those has it on the very rim, so such outputs are few.
@@ -173,7 +172,7 @@ cdef void repair(Tile* tile, Worker* worker) noexcept nogil:
     in_bands(doubt_band, &doubts, tile, worker)
     if not doubts.found:
         return
-    tile.peaks = NULL
+    tile.peaks, tile.divided = NULL, 0
     cdef const uint64_t* nonzero = mark(tile, NONZERO, SMALLEST, worker)
     cdef const uint64_t* covered = fill_uncovered(tile, nonzero, 0, worker)
     for k in range(tile.box.rows * pitch):
@@ -204,9 +203,8 @@ cdef void sum_tile(Tile* tile, Worker* worker) noexcept nogil:
     cdef bint sure
     cdef double least
     if tile.transform == NULL:
-        slide(tile)
-        sure = tile.survey.peak * max(tile.offsets.total, 2.0) < DBL_MAX / 4
-        tile.error = tile.error if sure else NAN
+        slide(tile, worker)
+        sure = tile.error == tile.error
     else:
         least = run_transform(&run, tile, worker)
         sure = least >= tile.error / TOLERANCE

@@ -2,6 +2,7 @@
 #ifndef FASTGRID_SIMD_H
 #define FASTGRID_SIMD_H
 
+#include <float.h>
 #include <math.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -30,6 +31,23 @@ static inline int cpu_level(void) {
 #define cpu_level() 0
 #endif
 
+#if SINGLE
+typedef float scalar;
+typedef int32_t scalar_bits;
+#define OF_SCALAR(limit) FLT_##limit
+#else
+typedef double scalar;
+typedef int64_t scalar_bits;
+#define OF_SCALAR(limit) DBL_##limit
+#endif
+#define LINE (64 / (int)sizeof(scalar))
+
+#if defined(__AVX512F__) || defined(__aarch64__)
+#define REGISTERS 32
+#else
+#define REGISTERS 16
+#endif
+
 #ifdef __GNUC__
 
 /* The kernels pass constants to inline functions to get unrolled, specialised copies. */
@@ -43,30 +61,39 @@ static inline int cpu_level(void) {
 #define count_bits(word) __builtin_popcountll(word)
 #define lowest_bit(word) __builtin_ctzll(word)
 
-#if defined(__AVX512F__)
+#if SINGLE
+#define PACKED(name) name##_ps
+#else
+#define PACKED(name) name##_pd
+#endif
+#if defined(__AVX512F__) && !SINGLE /* the passes go up to eight lanes */
 #include <immintrin.h>
 #define LANES 8
+#define MASKED
 #define INTRINSIC(name) _mm512_##name##_pd
 #define at_least(a, b) _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ)
 #define blend(bits, a, b) _mm512_mask_blend_pd((__mmask8)(bits), b, a)
 #define store_first(address, v, count) _mm512_mask_storeu_pd(address, (1 << (count)) - 1, v)
 #elif defined(__AVX2__)
 #include <immintrin.h>
-#define LANES 4
-#define INTRINSIC(name) _mm256_##name##_pd
+#define LANES (4 << SINGLE)
+#define INTRINSIC(name) PACKED(_mm256_##name)
 #else
-#define LANES 2
+#define LANES (2 << SINGLE)
 #ifdef __SSE2__
 #include <emmintrin.h>
-#define INTRINSIC(name) _mm_##name##_pd
+#define INTRINSIC(name) PACKED(_mm_##name)
 #endif
 #endif
 
-typedef double vector __attribute__((vector_size(8 * LANES), aligned(8), may_alias));
-typedef int64_t vector_bits __attribute__((vector_size(8 * LANES)));
+#define LANES_OF(type) __attribute__((vector_size(sizeof(type) * LANES), aligned(sizeof(type))))
+typedef scalar vector LANES_OF(scalar) __attribute__((may_alias));
+typedef double doubles LANES_OF(double) __attribute__((may_alias));
+typedef scalar_bits vector_bits LANES_OF(scalar_bits);
 
-#define splat(x) ((double)(x) - (vector){0})
-#define vabs(v) ((vector)((vector_bits)(v) & INT64_MAX))
+#define load_doubles(address) __builtin_convertvector(*(const doubles *)(address), vector)
+#define splat(x) ((scalar)(x) - (vector){0})
+#define vabs(v) ((vector)((vector_bits)(v) & ~(vector_bits)splat(-0.0)))
 static inline vector nan_to_zero(vector v) { return (vector)((vector_bits)v & (v == v)); }
 #define SELECT(mask, a, b) ((vector)(((mask) & (vector_bits)(a)) | (~(mask) & (vector_bits)(b))))
 
@@ -78,20 +105,22 @@ static inline vector vmax(vector a, vector b) { return SELECT(a > b, a, b); }
 static inline vector vmin(vector a, vector b) { return SELECT(a < b, a, b); }
 #endif
 
-#if LANES < 8
+#ifndef MASKED
 static inline unsigned at_least(vector a, vector b) {
 #ifdef INTRINSIC
     return INTRINSIC(movemask)((vector)(a >= b));
 #else
-    return (a[0] >= b[0]) | (a[1] >= b[1]) << 1;
+    unsigned bits = 0;
+    for (int k = 0; k < LANES; k++) bits |= (a[k] >= b[k]) << k;
+    return bits;
 #endif
 }
 static inline vector blend(uint64_t bits, vector a, vector b) {
     vector_bits lane;
     for (int k = 0; k < LANES; k++) lane[k] = 1 << k;
-    return SELECT((lane & (int64_t)bits) != (vector_bits){0}, a, b);
+    return SELECT((lane & (scalar_bits)bits) != (vector_bits){0}, a, b);
 }
-static inline void store_first(double *address, vector v, int count) {
+static inline void store_first(scalar *address, vector v, int count) {
     for (int k = 0; k < LANES - 1; k++)
         if (k < count) address[k] = v[k];
 }
@@ -142,9 +171,10 @@ static CYTHON_INLINE void transpose(vector *rows) {
 #define lowest_bit(word) ((int)_tzcnt_u64(word))
 
 #define LANES 1
-typedef double vector;
-#define splat(x) ((double)(x))
-#define vabs fabs
+typedef scalar vector;
+#define load_doubles(address) ((scalar)*(address))
+#define splat(x) ((scalar)(x))
+#define vabs(v) ((scalar)fabs(v))
 #define nan_to_zero(v) ((v) == (v) ? (v) : 0.0)
 #define vmax(a, b) ((a) > (b) ? (a) : (b))
 #define vmin(a, b) ((a) < (b) ? (a) : (b))

@@ -8,16 +8,24 @@ from libc.stdint cimport uint64_t
 
 
 cdef extern from "simd.h" nogil:
-    # LANES doubles, at any alignment. Cython takes it for a double, so + - * / work, with
+    ctypedef double scalar  # float in a module that is built with SINGLE
+    # LANES scalars, at any alignment. Cython takes it for a double, so + - * / work, with
     # scalars too; but a scalar can be assigned to it only through splat().
     ctypedef double vector
     enum:
         LANES  # 8, 4, 2 or 1
+        LINE  # scalars in a cache line
+        REGISTERS  # for vectors
+        SINGLE
         FASTGRID_CHECKED
+    const double SCALAR_EPSILON "OF_SCALAR(EPSILON)"
+    const double SCALAR_MIN "OF_SCALAR(MIN)"
+    const double SCALAR_MAX "OF_SCALAR(MAX)"
 
-    vector load(const double* address)
-    void store(double* address, vector v)
-    void store_first(double* address, vector v, int count)  # fewer than LANES
+    vector load(const scalar* address)
+    vector load_doubles(const double* address)
+    void store(scalar* address, vector v)
+    void store_first(scalar* address, vector v, int count)  # fewer than LANES
     vector splat(double x)
     vector vabs(vector v)
     vector nan_to_zero(vector v)
@@ -47,7 +55,7 @@ cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t step) noexcept nogi
 
 
 cdef inline double lane_sum(vector v) noexcept nogil:
-    cdef double[8] lanes
+    cdef scalar[8] lanes
     cdef int k
     store(lanes, v)
     for k in range(1, LANES):
@@ -56,7 +64,7 @@ cdef inline double lane_sum(vector v) noexcept nogil:
 
 
 cdef inline double lane_max(vector v) noexcept nogil:
-    cdef double[8] lanes
+    cdef scalar[8] lanes
     cdef int k
     store(lanes, v)
     for k in range(1, LANES):

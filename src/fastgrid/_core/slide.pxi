@@ -10,15 +10,36 @@ The second sum is a delay line, by Horner's rule: shift the running vector by on
 next partial. Each reach gets its own unrolled copy, so all of it stays in registers.
 """
 
-from libc.float cimport DBL_EPSILON
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, NAN
 
-from fastgrid._core.simd cimport blend, delayed, round_up, store_first
+from fastgrid._core.simd cimport REGISTERS, blend, delayed, round_up, store_first
 
 cdef enum:
     MAX_SLIDE = 6  # beyond this reach the transform is faster
+    CROWDED_SLIDE = 4  # likewise, with only 16 registers
     ROWS_AHEAD = 2  # of prefetching
-    MARGIN = 2 * LINE  # cells before a ring row's first output: room for the longest delay
+    MARGIN = 16  # cells before a ring row's first output: room for the longest delay
+
+cdef struct Shape:
+    # Constant in each unrolled copy.
+    int reach
+    bint pointed  # no weight lies outside the diamond of this reach
+
+cdef struct Ring:
+    scalar* rows[2 * MAX_SLIDE + 1]
+    scalar[MAX_SLIDE + 1][MAX_SLIDE + 1] weights  # by column, then by row
+
+
+cdef Shape shape_of(const Offsets* offsets) noexcept nogil:
+    cdef Shape shape = Shape(max(offsets.row_reach, offsets.col_reach, 1), True)
+    cdef Py_ssize_t i
+    for i in range(offsets.row_reach + 1):
+        shape.pointed &= i + offsets.widths[i] <= shape.reach
+    return shape
+
+
+cdef inline bint slides_faster(Shape shape) noexcept nogil:
+    return shape.reach <= (MAX_SLIDE if REGISTERS > 16 or shape.pointed else CROWDED_SLIDE)
 
 
 cdef inline Py_ssize_t slide_stride(Py_ssize_t cols) noexcept nogil:
@@ -27,22 +48,24 @@ cdef inline Py_ssize_t slide_stride(Py_ssize_t cols) noexcept nogil:
 
 
 cdef inline Py_ssize_t slide_size(Py_ssize_t cols) noexcept nogil:
-    return (2 * MAX_SLIDE + 1) * slide_stride(cols)
+    """The ring, and a row of totals."""
+    return (2 * MAX_SLIDE + 2) * slide_stride(cols)
 
 
-cdef inline vector advance(int reach, const double* weights, double** ring, Py_ssize_t j,
+cdef inline vector advance(Shape shape, const Ring* ring, Py_ssize_t j,
                            vector* history) noexcept nogil:
     """Take in a vector of columns, and give the sums `reach` columns behind them."""
     cdef vector[MAX_SLIDE + 1] folded, partials
     cdef vector total, shifted
-    cdef int i, k
-    folded[0] = load(ring[reach] + j)
+    cdef int i, k, reach = shape.reach
+    folded[0] = load(ring.rows[reach] + j)
     for i in range(1, reach + 1):
-        folded[i] = load(ring[reach - i] + j) + load(ring[reach + i] + j)
+        folded[i] = load(ring.rows[reach - i] + j) + load(ring.rows[reach + i] + j)
     for k in range(reach + 1):
-        partials[k] = folded[0] * weights[k * (MAX_SLIDE + 1)]
+        partials[k] = folded[0] * ring.weights[k][0]
         for i in range(1, reach + 1):
-            partials[k] += folded[i] * weights[k * (MAX_SLIDE + 1) + i]
+            if i + k <= reach or not shape.pointed:
+                partials[k] += folded[i] * ring.weights[k][i]
     total = partials[reach]
     for k in range(2 * reach):
         shifted = delayed(history[k], total)
@@ -51,75 +74,99 @@ cdef inline vector advance(int reach, const double* weights, double** ring, Py_s
     return total
 
 
-cdef inline void slide_row(int reach, const double* weights, double** ring, const Tile* tile,
-                           Py_ssize_t row) noexcept nogil:
-    cdef double* out = tile.out + row * tile.out_stride
-    cdef const double* coming = out + ROWS_AHEAD * tile.out_stride
+cdef inline void slide_row(Shape shape, const Ring* ring, const Tile* tile, Py_ssize_t row,
+                           const scalar* divisors) noexcept nogil:
+    cdef scalar* out = tile.out + row * tile.out_stride
+    # Memory is fetched here, where there is arithmetic to hide the wait.
+    cdef const scalar* next_out = out + ROWS_AHEAD * tile.out_stride
+    cdef const char* next_in = cell_at(
+        &tile.source.cells, tile.box.top + row + shape.reach + ROWS_AHEAD, tile.box.left
+    )
+    cdef Py_ssize_t j, count = tile.box.cols, whole = count - count % LANES
+    cdef Py_ssize_t step = tile.source.cells.col_stride
     cdef vector sums, peak = splat(-INFINITY)
     cdef vector[2 * MAX_SLIDE] history
-    cdef Py_ssize_t j, count = tile.box.cols, whole = count - count % LANES
-    for j in range(2 * reach):
+    for j in range(2 * shape.reach):
         history[j] = splat(0)
-    for j from MARGIN - round_up(2 * reach, LANES) <= j < MARGIN by LANES:
-        advance(reach, weights, ring, j, history)
+    for j from MARGIN - round_up(2 * shape.reach, LANES) <= j < MARGIN by LANES:
+        advance(shape, ring, j, history)
     for j from 0 <= j < whole by LANES:
-        sums = advance(reach, weights, ring, MARGIN + j, history)
-        store(out + j, sums)
-        prefetch(coming + j)
+        sums = advance(shape, ring, MARGIN + j, history)
+        store(out + j, sums if divisors == NULL else sums / load(divisors + j))
+        prefetch(next_in + j * step)
+        prefetch(next_out + j)
         peak = vmax(peak, sums)
     if whole < count:
-        sums = advance(reach, weights, ring, MARGIN + whole, history)
+        sums = advance(shape, ring, MARGIN + whole, history)
         peak = vmax(peak, blend((1 << count - whole) - 1, sums, peak))
-        store_first(out + whole, sums, count - whole)
+        store_first(out + whole, sums if divisors == NULL else sums / load(divisors + whole),
+                    count - whole)
     if tile.peaks != NULL:
         tile.peaks[row] = lane_max(peak)
 
 
-cdef inline void slide_reach(int reach, Tile* tile) noexcept nogil:
+cdef inline void slide_shape(Shape shape, Tile* tile, double* scratch) noexcept nogil:
     cdef const Offsets* offsets = tile.offsets
-    cdef Py_ssize_t row, stride = slide_stride(tile.box.cols)
+    cdef int i, k, reach = shape.reach
+    cdef Py_ssize_t row, done, stride = slide_stride(tile.box.cols)
     cdef Py_ssize_t margin = MARGIN - reach - (tile.box.left - tile.seen.left)
-    cdef double* ring[2 * MAX_SLIDE + 1]
-    cdef double* newest
-    cdef double[(MAX_SLIDE + 1) * (MAX_SLIDE + 1)] weights
+    cdef Ring ring
+    cdef scalar* newest
+    cdef const scalar* divisors
+    cdef Totals totals = Totals(tile.buffer + (2 * reach + 1) * stride, NULL, NULL)
     cdef Gauge gauge = new_gauge()
-    cdef int i, k
     for k in range(reach + 1):
         for i in range(reach + 1):
-            weights[k * (MAX_SLIDE + 1) + i] = (
-                offsets.weights[i * (offsets.col_reach + 1) + k]
-                if i <= offsets.row_reach and k <= offsets.col_reach else 0
-            )
+            ring.weights[k][i] = (offsets.weights[i * (offsets.col_reach + 1) + k]
+                                  if i <= offsets.row_reach and k <= offsets.col_reach else 0)
     for i in range(2 * reach + 1):
-        ring[i] = tile.buffer + i * stride
-    clear(tile.buffer, (2 * reach + 1) * stride)
+        ring.rows[i] = tile.buffer + i * stride
+    clear(tile.buffer, (2 * reach + 2) * stride)
 
     for row in range(tile.box.top - reach, tile.box.top + tile.box.rows + reach):
-        newest = ring[0]
+        newest = ring.rows[0]
         for i in range(2 * reach):
-            ring[i] = ring[i + 1]
-        ring[2 * reach] = newest
+            ring.rows[i] = ring.rows[i + 1]
+        ring.rows[2 * reach] = newest
         if tile.seen.top <= row < tile.seen.top + tile.seen.rows:
-            load_row(tile, row, ROWS_AHEAD, newest + margin, &gauge, False)
+            load_row(tile, row, scratch, newest + margin, &gauge, False)
         else:
             clear(newest, stride)
-        if row - reach >= tile.box.top:
-            slide_row(reach, weights, ring, tile, row - reach - tile.box.top)
+        done, divisors = row - reach - tile.box.top, NULL
+        if done >= 0:
+            if tile.quadrants != NULL and not read_gauge(&gauge).missing:
+                tile.divided, divisors = done + 1, totals_at(tile, done, &totals)
+            slide_row(shape, &ring, tile, done, divisors)
     tile.survey = read_gauge(&gauge)
-    tile.error = (2 * reach + 2) * DBL_EPSILON * tile.survey.peak * offsets.total
 
 
-cdef void slide(Tile* tile) noexcept nogil:
-    cdef Py_ssize_t reach = max(tile.offsets.row_reach, tile.offsets.col_reach)
-    if reach <= 1:
-        slide_reach(1, tile)
-    elif reach == 2:
-        slide_reach(2, tile)
-    elif reach == 3:
-        slide_reach(3, tile)
-    elif reach == 4:
-        slide_reach(4, tile)
-    elif reach == 5:
-        slide_reach(5, tile)
+cdef inline void slide_reach(int reach, bint pointed, Tile* tile, double* scratch) noexcept nogil:
+    if pointed:
+        slide_shape(Shape(reach, True), tile, scratch)
+    elif slides_faster(Shape(reach, False)):
+        slide_shape(Shape(reach, False), tile, scratch)
+
+
+cdef void slide(Tile* tile, Worker* worker) noexcept nogil:
+    """Write the sums or, down to the first missing cell, the means that the tile asks for.
+
+    The tile's error is NaN if they may have overflowed.
+    """
+    cdef Shape shape = shape_of(tile.offsets)
+    cdef double* scratch = scratch_row(tile, worker)
+    if shape.reach == 1:
+        slide_reach(1, shape.pointed, tile, scratch)
+    elif shape.reach == 2:
+        slide_reach(2, shape.pointed, tile, scratch)
+    elif shape.reach == 3:
+        slide_reach(3, shape.pointed, tile, scratch)
+    elif shape.reach == 4:
+        slide_reach(4, shape.pointed, tile, scratch)
+    elif shape.reach == 5:
+        slide_reach(5, shape.pointed, tile, scratch)
     else:
-        slide_reach(6, tile)
+        slide_reach(6, shape.pointed, tile, scratch)
+    cdef double peak = tile.survey.peak, total = tile.offsets.total
+    tile.error = (2 * shape.reach + 2) * SCALAR_EPSILON * peak * total
+    if not peak * max(total, 2.0) < SCALAR_MAX / 4:
+        tile.error = NAN

@@ -6,7 +6,6 @@ vectors, transformed, multiplied by the stencil's spectrum, and sent back the wa
 all but the first pass or two run in cache. The stencil is even, so its spectrum is real.
 """
 
-from libc.float cimport DBL_EPSILON, DBL_MAX
 from libc.math cimport INFINITY, NAN, fabs, sqrt
 
 from fastgrid._core.grid cimport FLOAT64, VALUES, Strided
@@ -15,12 +14,12 @@ from fastgrid._core.simd cimport round_up, transpose
 
 # Round-off in an output, over the product of the norms of the tile and the weights. Spikes,
 # constants, waves and noise all stay under a third of this.
-cdef double ROUND_OFF = 4 * DBL_EPSILON
-cdef double UNDERFLOW = 1e-305
+cdef double ROUND_OFF = 4 * SCALAR_EPSILON
+cdef double UNDERFLOW = 500 * SCALAR_MIN
 
 cdef enum:
     STAGGER = 5 * LINE  # between a real and an imaginary plane, to part their cache sets
-    L1_DOUBLES = 2048  # in one plane of a block that is transformed breadth first
+    L1_BLOCK = 256 * LINE  # scalars in one plane of a block that is transformed breadth first
 
 cdef struct Transform:
     # A thread that has tiles to itself makes its own spectrum: it would otherwise wait for one,
@@ -28,9 +27,9 @@ cdef struct Transform:
     Py_ssize_t rows, cols  # its lengths
     const Passes* down
     const Passes* across
-    double* spectrum  # rows / 2 by cols, in the order that the lines are visited
+    scalar* spectrum  # rows / 2 by cols, in the order that the lines are visited
     bint analysed
-    double* lines  # one for each worker
+    scalar* lines  # one for each worker
 
 cdef struct Run:
     # One tile on its way through the transform.
@@ -53,19 +52,19 @@ cdef inline Py_ssize_t line_size(Py_ssize_t cols) noexcept nogil:
     return 2 * (cols * LANES + STAGGER)
 
 
-cdef inline double* plane_row(const Run* run, Py_ssize_t row) noexcept nogil:
+cdef inline scalar* plane_row(const Run* run, Py_ssize_t row) noexcept nogil:
     return run.data.re + row * run.stride + (STAGGER if 2 * row >= run.transform.rows else 0)
 
 
-cdef inline const double* result_row(const Run* run, Py_ssize_t row) noexcept nogil:
+cdef inline const scalar* result_row(const Run* run, Py_ssize_t row) noexcept nogil:
     cdef const Tile* tile = run.tile
     return plane_row(run, row + tile.box.top - tile.seen.top) + tile.box.left - tile.seen.left
 
 
-cdef inline void multiply(bint analysing, const Run* run, const double* twiddles, Planes data,
-                          Py_ssize_t size, double* spectrum) noexcept nogil:
+cdef inline void multiply(bint analysing, const Run* run, const scalar* twiddles, Planes data,
+                          Py_ssize_t size, scalar* spectrum) noexcept nogil:
     """The last split, the product and the first merge, in registers."""
-    cdef double scale = 8.0 / (run.transform.rows * run.transform.cols)  # 4 quadrants; the merges
+    cdef scalar scale = 8.0 / (run.transform.rows * run.transform.cols)  # 4 quadrants; the merges
     cdef Complex[LAST_RADIX] z
     cdef vector gain
     cdef Py_ssize_t j
@@ -86,7 +85,7 @@ cdef inline void multiply(bint analysing, const Run* run, const double* twiddles
 
 
 cdef void filter_line(const Run* run, int level, Py_ssize_t block, Py_ssize_t blocks, Planes data,
-                      Py_ssize_t size, double* spectrum) noexcept nogil:
+                      Py_ssize_t size, scalar* spectrum) noexcept nogil:
     """Take adjacent blocks of a line, `size` in all, to their values, multiply, and come back."""
     cdef const Passes* passes = run.transform.across
     cdef Sweep sweep = sweep_of(passes, level, block, data, size // blocks)
@@ -99,7 +98,7 @@ cdef void filter_line(const Run* run, int level, Py_ssize_t block, Py_ssize_t bl
         return
     sweep.blocks = blocks
     split(radix, &sweep)
-    if size <= L1_DOUBLES:
+    if size <= L1_BLOCK:
         filter_line(run, level + 1, block * radix, blocks * radix, data, size, spectrum)
     else:
         for k in range(radix):
@@ -110,7 +109,7 @@ cdef void filter_line(const Run* run, int level, Py_ssize_t block, Py_ssize_t bl
 
 
 cdef inline void flip(Complex* z) noexcept nogil:
-    cdef vector[LINE] re, im
+    cdef vector[MAX_LANES] re, im
     cdef int k
     for k in range(LANES):
         re[k], im[k] = z[k].re, z[k].im
@@ -124,12 +123,12 @@ cdef void filter_rows(const Run* run, Py_ssize_t group, Planes data, Worker* wor
     """The last pass down the columns, within LANES rows, and the whole way along those rows."""
     cdef const Tile* tile = run.tile
     cdef const Passes* passes = run.transform.down
-    cdef const double* roots = passes.twiddles[passes.count - 1] + group * (2 * LANES - 2)
+    cdef const scalar* roots = passes.twiddles[passes.count - 1] + group * (2 * LANES - 2)
     cdef Py_ssize_t j, size = run.transform.cols * LANES, used = round_up(tile.seen.cols, LANES)
     cdef Py_ssize_t left = tile.box.left - tile.seen.left, stride = run.stride
-    cdef double* start = run.transform.lines + worker.slot * line_size(run.transform.cols)
+    cdef scalar* start = run.transform.lines + worker.slot * line_size(run.transform.cols)
     cdef Planes line = Planes(start, start + size + STAGGER)
-    cdef Complex[LINE] z
+    cdef Complex[MAX_LANES] z
     for j from 0 <= j < used by LANES:
         fetch(LANES, z, advanced(data, j), stride)
         butterfly(LANES, False, z, roots)
@@ -156,7 +155,7 @@ cdef void descend(const Run* run, int level, Py_ssize_t block, Planes data, Py_s
     cdef int k, radix = run.transform.down.radices[level]
     cdef Sweep sweep = sweep_of(run.transform.down, level, block, data, rows * run.stride)
     split(radix, &sweep)
-    if sweep.chunk < L1_DOUBLES or not interrupted(worker):
+    if sweep.chunk < L1_BLOCK or not interrupted(worker):
         for k in range(radix):
             descend(run, level + 1, block * radix + k, advanced(data, k * sweep.chunk),
                     rows // radix, worker)
@@ -178,12 +177,12 @@ cdef void load_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef Py_ssize_t first, row, filled, j, chunk_rows = run.first.chunk // run.stride
     cdef Gauge gauge = new_gauge()
     cdef Sweep sweep
-    cdef double* cells
+    cdef scalar* cells
     for first in range(band_start(chunk_rows, band), band_start(chunk_rows, band + 1)):
         for row from first <= row < run.transform.rows by chunk_rows:
             cells, filled = plane_row(run, row), tile.seen.cols if row < tile.seen.rows else 0
             if filled:
-                load_row(tile, tile.seen.top + row, 1, cells, &gauge, True)
+                load_row(tile, tile.seen.top + row, scratch_row(tile, worker), cells, &gauge, True)
             clear(cells + filled, run.stride - filled)
             if run.analysing:  # an axis is its own mirror image
                 cells[0] /= 2
@@ -202,9 +201,9 @@ cdef void descend_chunk(void* job, Py_ssize_t chunk, Worker* worker) noexcept no
 
 cdef inline vector store_row(const Run* run, Py_ssize_t row, vector least) noexcept nogil:
     cdef const Tile* tile = run.tile
-    cdef const double* result = result_row(run, row)
-    cdef double* out = tile.out + row * tile.out_stride
-    cdef const double* below = out + tile.out_stride
+    cdef const scalar* result = result_row(run, row)
+    cdef scalar* out = tile.out + row * tile.out_stride
+    cdef const scalar* below = out + tile.out_stride
     cdef Py_ssize_t j, count = tile.box.cols, whole = count - count % LANES
     cdef vector sums, peak = splat(-INFINITY)
     for j from 0 <= j < whole by LANES:
@@ -282,9 +281,11 @@ cdef double run_transform(Run* run, Tile* tile, Worker* worker) noexcept nogil:
     cdef double norm, peak = tile.survey.peak, cells = transform.rows * transform.cols
     if peak == 0:
         tile.error = 0
-    elif peak * cells * max(tile.offsets.total, 1.0) < DBL_MAX / 4:
+    elif peak * cells * max(tile.offsets.total, 1.0) < SCALAR_MAX / 4:
         share(descend_chunk, run, transform.down.radices[0], tile.workers, worker)
-        norm = sqrt(tile.survey.energy) if 1e-130 < peak < 1e130 else peak * sqrt(cells)
+        norm = sqrt(tile.survey.energy)
+        if not sqrt(SCALAR_MIN) / SCALAR_EPSILON < norm < INFINITY:  # the squares left the range
+            norm = peak * sqrt(cells)
         tile.error = ROUND_OFF * norm * tile.offsets.norm + UNDERFLOW * (1 + norm)
     else:
         tile.error = NAN

@@ -1,6 +1,6 @@
 """`fastgrid xm`: the best site's value for each case."""
 
-from fastgrid import _core
+from fastgrid._core.best import choose
 from fastgrid._core.grid import Grid
 from fastgrid._core.stencil import Disk
 from fastgrid.cli._stdin import serve
@@ -23,8 +23,7 @@ ERROR = 6 * 2.0**-53
 def answer(grid: Grid, radius: float) -> bytes:
     disk = Disk(grid.shape, radius)
     disk.weigh("inverse")
-    chooser = _core.convolve.Chooser(_core.convolve.Convolution(grid, disk, None))
-    best = chooser.best()
+    best = choose(grid, disk, None).last()
     if best is None:  # every sum is -inf
         raise ValueError("a sum is too large for float64")
     _, _, value, magnitude, _ = best

@@ -1,0 +1,42 @@
+"""The best sites again, screened in float32, which has twice the lanes and half the bytes.
+
+Nothing is repaired here. A tile's error only says how many cells a direct sum must settle, and
+when those are too many the `Chooser` gives up.
+"""
+
+include "fastgrid/_core/tile.pxi"
+include "fastgrid/_core/mean.pxi"
+include "fastgrid/_core/slide.pxi"
+include "fastgrid/_core/fourier.pxi"
+include "fastgrid/_core/transform.pxi"
+include "fastgrid/_core/cover.pxi"
+include "fastgrid/_core/tiling.pxi"
+include "fastgrid/_core/job.pxi"
+include "fastgrid/_core/choose.pxi"
+
+cdef enum:
+    SAMPLES = 16
+    PLATEAU = 4  # of the samples, level with the highest
+
+
+cdef void sum_tile(Tile* tile, Worker* worker) noexcept nogil:
+    cdef Run run
+    if tile.transform == NULL:
+        slide(tile, worker)
+    else:
+        run_transform(&run, tile, worker)
+    # Cells and weights that are too small for float32 have been lost.
+    tile.error += UNDERFLOW * (1 + tile.survey.peak) * (1 + tile.offsets.total)
+
+
+def is_worth_trying(Grid grid):
+    """Not if many cells are level with the highest: their sums tie, and float32 cannot tell."""
+    cdef double value, highest = -INFINITY
+    cdef int k, level = 0
+    for k in range(SAMPLES):
+        convert_row(&grid.source, grid.source.rows * k // SAMPLES,
+                    grid.source.cols * (7 * k % SAMPLES) // SAMPLES, 1, &value)
+        if value > highest:
+            highest, level = value, 0
+        level += value == highest
+    return level < PLATEAU or highest == 0  # zeros are more often a background than a plateau
