@@ -96,8 +96,8 @@ def time_stack(race, rng, distance):
 
 def regular_near(side, distance):
     """The first shape from side × side on, widening, that has a unique inverse."""
-    for rows in range(side, side + 9):
-        for cols in range(rows, rows + 12):
+    for cols in range(side, 2 * side):
+        for rows in range(side, min(side + 2, cols + 1)):
             try:
                 deblur(np.zeros((rows, cols)), distance)
                 return rows, cols

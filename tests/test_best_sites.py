@@ -3,7 +3,7 @@ import plain
 import pytest
 from test_disk_sum import dense, signed, sparse, spiked
 
-from fastgrid import Site, _blocks, best_site, best_sites, disk_sum
+from fastgrid import Site, _blocks, _core, best_site, best_sites, disk_sum
 
 
 def constant(shape, rng):
@@ -24,7 +24,21 @@ def plateau_with_a_pit(shape, rng):
     return grid
 
 
+def level_in_float32(shape, rng):
+    return 1 + 1e-8 * rng.random(shape)
+
+
+def near_ties(shape, rng):
+    """A few peaks, which float32 puts in the wrong order."""
+    return few_values(shape, rng) * (1 + 1e-7 * rng.random(shape))
+
+
+def beyond_float32(shape, rng):
+    return 10.0 ** rng.choice([-60, -41, 37, 60]) * signed(shape, rng)
+
+
 KINDS = [dense, signed, sparse, spiked, constant, few_values, negative, plateau_with_a_pit]
+KINDS += [level_in_float32, near_ties, beyond_float32]
 
 
 def check(grid, radius, count, given=None, **options):
@@ -63,6 +77,22 @@ def test_blocks_give_the_same_sites(kind, radius, rng, monkeypatch):
     allowed = rng.random(grid.shape) < 0.5
     check(grid, radius, 15, grid.astype(">f8"))
     check(grid, radius, 15, grid.astype(">f8"), spacing=31, allowed=allowed)
+
+
+@pytest.mark.parametrize("radius", [2, 9])
+@pytest.mark.parametrize("scale", [1e-300, 1e-46, 1e-39, 1e-20, 1e20, 1e38, 1e300])
+def test_the_scale_moves_no_site(level, radius, scale, rng):
+    grid = rng.random((90, 70))
+    expected = [site[:2] for site in plain.best_sites(grid, radius, 5, decay="uniform")]
+    for cells, weight in (scale * grid, 1), (grid, scale):
+        sites = best_sites(cells, radius, 5, decay=lambda _, weight=weight: weight)
+        assert [site[:2] for site in sites] == expected
+
+
+@pytest.mark.parametrize("radius", [1.5, 20])
+def test_ordinary_data_need_no_float64_pass(level, radius, rng, monkeypatch):
+    monkeypatch.setattr(_core.convolve, "Chooser", None)
+    check(rng.random((200, 300)), radius, 10)
 
 
 def test_a_tie_is_measured_from_the_overall_maximum(monkeypatch):

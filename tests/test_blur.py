@@ -37,10 +37,17 @@ def test_channels_are_separate_pictures(function, axis, rng):
     assert_array_equal(np.moveaxis(found, axis, 0), [function(plane, 1) for plane in planes])
 
 
-@pytest.mark.parametrize("count", [2, 8, 1003])
+@pytest.mark.parametrize("count", [2, 8, 203])
 def test_a_stack_has_the_bits_of_its_images(level, count, rng):
     stack = rng.random((count, 10, 9))
     assert_array_equal(deblur(stack, 1, channel_axis=0), [deblur(image, 1) for image in stack])
+
+
+def test_large_stacks_of_small_images(level, rng):
+    for rows, cols, distance in (1, 3, 1), (3, 3, 1), (10, 9, 1), (10, 10, 5), (12, 12, 1):
+        stack = 255 * rng.random((1003, rows, cols))
+        blurred = blur(stack, distance, channel_axis=0)
+        assert_allclose(deblur(blurred, distance, channel_axis=0), stack, rtol=0, atol=1e-6)
 
 
 def test_two_images_with_one_blur():
@@ -57,7 +64,7 @@ def solves(method, rows, cols, distance, rng):
         return False
     image = 255 * rng.random((rows, cols))
     found = blur(image, distance)
-    inverse.solve(Grid(found), Grid(found), None, True)
+    inverse.solve(Grid(found), Grid(found), None)
     assert_allclose(found, image, rtol=0, atol=1e-6)
     return True
 

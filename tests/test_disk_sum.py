@@ -216,3 +216,13 @@ def test_infinity_is_an_error_unless_it_is_masked(level, radius):
 def test_bad_arguments(arguments, error, words):
     with pytest.raises(error, match=words):
         disk_sum(**{"grid": np.ones((3, 3)), "radius": 2} | arguments)
+
+
+@pytest.mark.parametrize("dtype", ["i8", "u8"])
+def test_wide_integers_round_as_numpy_rounds_them(level, dtype, rng):
+    limits = np.iinfo(dtype)
+    grid = (
+        rng.integers(limits.min, limits.max, (64, 50), dtype) >> np.arange(64, dtype=dtype)[:, None]
+    )
+    grid[0, :2] = limits.min, limits.max
+    assert np.array_equal(disk_sum(grid, 1), grid.astype(float))

@@ -2,6 +2,7 @@
 
 import math
 import operator
+import sys
 from numbers import Real
 from typing import Any, Protocol, TypeGuard
 
@@ -42,6 +43,8 @@ def any_array(value: object, name: str) -> NDArray[Any]:
     if type(value) is np.ndarray:
         return value
     try:
+        if "numpy.ma" not in sys.modules:  # so nothing is masked; it is slow to import
+            return np.asarray(value)
         masked: Any = np.ma.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array of numbers: {error}") from None

@@ -40,6 +40,8 @@ def cut(
     def spans(axis: int) -> Iterator[tuple[slice, slice]]:
         side, halo = shape[axis], reach[axis]
         step = max(SIDE * SIDE // min(shape[1 - axis], SIDE), REACHES * halo, least[axis])
+        count = -(-side // step)
+        step = max(-(-side // count), least[axis])  # equal blocks reuse each other's scratch
         for start in range(0, side, step):
             stop = min(start + step, side)
             yield slice(start, stop), slice(max(start - halo, 0), min(stop + halo, side))

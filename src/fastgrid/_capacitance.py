@@ -231,8 +231,8 @@ class LargeInverse:
                 break
         return size < VANISHED
 
-    def solve(self, blurred: Grid, out: Grid, workers: int | None, refining: bool) -> float:
-        """As `Factors.solve` in the elimination kernel."""
+    def solve(self, blurred: Grid, out: Grid, workers: int | None, unit: float = 0) -> float:
+        """As `Factors.solve` in the elimination kernel. It always refines, whatever the unit."""
         pictures, results = (
             np.frombuffer(grid.memory()).reshape(-1, *self.shape) for grid in (blurred, out)
         )
@@ -245,8 +245,7 @@ class LargeInverse:
         for picture, result in zip(pictures, results, strict=True):
             sums = np.ldexp(picture, -exponent) * counts
             sharp = self._invert(sums)
-            if refining:
-                sharp += self._invert(sums - diamond_sum(sharp, self.distance, workers))
+            sharp += self._invert(sums - diamond_sum(sharp, self.distance, workers))
             with np.errstate(over="ignore"):
                 np.ldexp(sharp, exponent, out=result)
         return peak if np.isfinite(results).all() else math.nan

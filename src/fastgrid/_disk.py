@@ -29,7 +29,8 @@ def describe(radius: object, decay: Decay, cell_size: Any) -> DiskSpec:
     if not (decay in DECAYS if isinstance(decay, str) else callable(decay)):
         raise ValueError(f"decay must be a function or one of {', '.join(DECAYS)}, not {decay!r}")
     height, width = (1.0, 1.0) if type(cell_size) is int and cell_size == 1 else _sides(cell_size)
-    return DiskSpec(as_length(radius, "radius"), decay, height, width)
+    # The class's own constructor would be a tenth of a call on a small grid.
+    return tuple.__new__(DiskSpec, (as_length(radius, "radius"), decay, height, width))
 
 
 def _sides(cell_size: Any) -> tuple[float, float]:
@@ -46,8 +47,10 @@ def weighted(spec: DiskSpec, shape: tuple[int, ...]) -> Disk:
     """The disk's offset table, cut to a grid of this shape."""
     radius, decay, height, width = spec
     disk = Disk(shape, radius, height, width)
-    disk.weigh(decay if isinstance(decay, str) else "uniform")
-    if callable(decay):
+    if isinstance(decay, str):
+        disk.weigh(decay)
+    else:
+        disk.weigh("uniform")
         quadrant = np.frombuffer(disk.weights.memory()).reshape(disk.weights.shape)
         rows, cols = inside = quadrant.nonzero()
         weights = np.asarray(decay(np.hypot(rows * height, cols * width)))

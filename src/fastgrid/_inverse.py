@@ -16,7 +16,7 @@ if TYPE_CHECKING:
         growth: float  # about the norm of K's inverse, or -1 if K is singular
 
         def solve(
-            self, blurred: Grid, out: Grid, workers: int | None, refining: bool, /
+            self, blurred: Grid, out: Grid, workers: int | None, unit: float = 0, /
         ) -> float: ...
 
 

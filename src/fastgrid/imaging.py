@@ -15,9 +15,6 @@ from fastgrid._inverse import NotUniqueError, inverse_for
 
 __all__ = ["NotUniqueError", "blur", "deblur", "restore"]
 
-# Up to here the condition number is at most about 12,000, and one solve is accurate enough.
-UNREFINED_CELLS = 100
-
 
 def blur(
     image: ArrayLike, distance: int, *, channel_axis: int | None = None, workers: int | None = None
@@ -85,9 +82,12 @@ def deblur(
     _, rows, cols = planes.shape
     workers = as_workers(workers)
     inverse = inverse_for(rows, cols, as_count(distance, "distance"), workers)
-    out = planes.astype(np.float64, order="C")
-    stack = Grid(out.reshape(-1, cols))
-    if math.isnan(inverse.solve(stack, stack, workers, rows * cols > UNREFINED_CELLS)):
+    if planes.dtype == np.float64 and planes.flags.c_contiguous and planes.flags.aligned:
+        packed, out = planes, np.empty(planes.shape)
+    else:
+        packed = out = planes.astype(np.float64, order="C")
+    stacks = Grid(packed.reshape(-1, cols)), Grid(out.reshape(-1, cols))
+    if math.isnan(inverse.solve(*stacks, workers)):
         _check_finite(planes, "blurred")
         raise ValueError("blurred is so large that its inverse overflows float64")
     return _in_layout(out, channel_axis)

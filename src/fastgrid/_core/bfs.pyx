@@ -24,6 +24,7 @@ cdef enum:
     INDEX_MASK = 0x7FFFFFFF
     TRAIL = 12  # bits of a ground byte that keep the side, once its cell is closed
     BATCH = 1 << 14  # cells between chores: Ctrl-C, and moving the queue back to its start
+    TRIAL_SHARE = 128  # a trial search visits one cell in this many
 
 cdef struct Search:
     Map map
@@ -34,7 +35,9 @@ cdef struct Search:
     Py_ssize_t budget
     int32_t* costs  # or NULL, to look for the goal
     Py_ssize_t goal
-    Entry arrival
+    Py_ssize_t trial  # cells to visit before giving up, or 0 to go on to the end
+    Entry last  # the entry that the search stopped at, or UINT64_MAX if it ran out
+    Py_ssize_t cost  # of that entry
 
 
 cdef inline void enter(Search* search, Py_ssize_t cell, uint8_t ground, Entry entry) noexcept nogil:
@@ -44,9 +47,10 @@ cdef inline void enter(Search* search, Py_ssize_t cell, uint8_t ground, Entry en
     search.deferred_count += (ground & OBSTACLE) >> 1
 
 
-cdef inline Entry traverse(Search search, bint routing, Worker* worker) noexcept nogil:
+cdef inline void traverse(Search* outcome, bint routing, Worker* worker) noexcept nogil:
+    cdef Search search = outcome[0]  # a copy, which can live in registers
     cdef Py_ssize_t cell, pitch = search.map.pitch
-    cdef Py_ssize_t cost = 0, head = 0, next_seed = 0, chores = BATCH
+    cdef Py_ssize_t cost = 0, head = 0, next_seed = 0, chores = search.trial or BATCH
     cdef double per_row = 1.0 / pitch
     cdef Entry entry, seed
     cdef Py_ssize_t[4] steps = [-pitch, -1, 1, pitch]
@@ -66,7 +70,7 @@ cdef inline Entry traverse(Search search, bint routing, Worker* worker) noexcept
 
         if entry == UINT64_MAX:
             if search.deferred_count == 0 or cost == search.budget:
-                return UINT64_MAX
+                break
             if routing:
                 search.deferred[search.deferred_count] = UINT64_MAX
                 search.seeds, search.deferred, search.queued = search.deferred, search.seeds, 0
@@ -81,7 +85,7 @@ cdef inline Entry traverse(Search search, bint routing, Worker* worker) noexcept
         if routing:
             search.map.ground[cell] = (entry >> (SIDE_SHIFT - 2)) & TRAIL
             if cell == search.goal:
-                return entry
+                break
             entry = ((entry >> STEPS_SHIFT) + 1) << STEPS_SHIFT
         else:
             search.costs[cell - search.map.cols - <Py_ssize_t>((cell + 0.5) * per_row)] = cost
@@ -95,27 +99,28 @@ cdef inline Entry traverse(Search search, bint routing, Worker* worker) noexcept
         chores -= 1
         if chores == 0:
             chores = BATCH
-            if interrupted(worker):
-                return UINT64_MAX
+            if search.trial or interrupted(worker):
+                break
             if 2 * head > search.queued:
                 search.queued -= head
                 memmove(search.queue, search.queue + head, search.queued * sizeof(Entry))
                 head = 0
+    outcome.last, outcome.cost = entry, cost
 
 
 cdef void run(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Search* search = <Search*>job
     if search.costs == NULL:
-        search.arrival = traverse(search[0], True, worker)
+        traverse(search, True, worker)
     else:
-        traverse(search[0], False, worker)
+        traverse(search, False, worker)
 
 
 cdef int prepare(Search* search, Terrain terrain, budget, Arena memory) except -1:
     cdef Py_ssize_t cells = terrain.map.rows * terrain.map.cols
     search.map, search.costs = terrain.map, NULL
     search.budget = cells if budget is None else min(budget, cells)
-    search.queued = search.deferred_count = 0
+    search.queued = search.deferred_count = search.trial = 0
     # Only the pages that a search reaches are ever touched.
     search.seeds = <Entry*>memory.reserve(cells + 1, sizeof(Entry))
     search.queue = <Entry*>memory.reserve(cells + 1, sizeof(Entry))
@@ -141,26 +146,46 @@ def fill_costs(Terrain terrain, Grid sources, budget, Grid costs):
     spread(run, &search, 1, 1)
 
 
+cdef bint search_between(Search* search, start, goal, Py_ssize_t trial) except -1:
+    """Whether the search came to an end, by reaching the goal or running out of cells."""
+    search.goal, search.trial = index_of(&search.map, goal[0], goal[1]), trial
+    search.queued = search.deferred_count = 0
+    if search.map.ground[search.goal]:
+        begin_at(search, start[0], start[1])
+    spread(run, search, 1, 1)
+    return search.last == UINT64_MAX or <Py_ssize_t>(search.last & INDEX_MASK) == search.goal
+
+
 def find_route(Terrain terrain, start, goal, budget=None):
-    """The route's cells as int64 (row, col) pairs in a bytearray, or None if there is none."""
+    """The route's cells as int64 (row, col) pairs in a bytearray, or None if there is none.
+
+    Searching from the more enclosed end can visit a small part of what the other would, as in a
+    maze. That is the end from which a short trial gets farther.
+    """
     cdef Arena memory = Arena()
     cdef Search search
     prepare(&search, terrain, budget, memory)
-    cdef Py_ssize_t k, side, row = goal[0], col = goal[1]
-    search.goal = index_of(&search.map, row, col)
-    if not search.map.ground[search.goal]:
-        return None
-    begin_at(&search, start[0], start[1])
-    spread(run, &search, 1, 1)
-    if search.arrival == UINT64_MAX:
+    cdef Py_ssize_t trial = search.map.rows * search.map.cols // TRIAL_SHARE
+    cdef bint backwards = False
+    if not search_between(&search, start, goal, trial):
+        reached = search.cost, search.last
+        terrain.lay_out()
+        backwards = search_between(&search, goal, start, trial)
+        if not backwards:
+            backwards = (search.cost, search.last) > reached
+            terrain.lay_out()
+            search_between(&search, goal if backwards else start, start if backwards else goal, 0)
+    if search.last == UINT64_MAX:
         return None
 
-    cdef Py_ssize_t count = (search.arrival >> STEPS_SHIFT) + 1
+    cdef Py_ssize_t k, place, side, row, col, count = (search.last >> STEPS_SHIFT) + 1
+    row, col = start if backwards else goal
     route = bytearray(2 * count * sizeof(int64_t))
     cdef int64_t* cells = <int64_t*><char*>route
     with nogil:
-        for k in reversed(range(count)):
-            cells[2 * k], cells[2 * k + 1] = row, col
+        for k in range(count):
+            place = 2 * (k if backwards else count - 1 - k)
+            cells[place], cells[place + 1] = row, col
             side = search.map.ground[index_of(&search.map, row, col)] >> 2
             row += (side == 0) - (side == 3)
             col += (side == 1) - (side == 2)

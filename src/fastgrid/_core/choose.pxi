@@ -16,7 +16,7 @@ cdef double LOOK_TERMS = 4  # of direct sums, for each cell of a tile: about the
 
 cdef enum:
     SPARE_LOOKS = 16
-    CACHE_BYTES = 1 << 25
+    CACHE_BYTES = 24 << 20
     CACHE_DISKS = 100  # the cache holds at least this many disks, so that it follows the radius
     CACHE_PER_SITE = 2048  # cells, for callers who want a great many sites
 
@@ -348,7 +348,9 @@ cdef class Chooser(Tiling):
             search.worst_error = max(search.worst_error, search.errors[index])
         if SINGLE and search.worst_error == INFINITY:
             return
-        search.looks = SPARE_LOOKS + count + tile_looks(&self.job)
+        # A screen has this many looks in all: at most a tile and a quarter of the survey.
+        search.looks = (SPARE_LOOKS + count
+                        + tile_looks(&self.job) * (1 + min(count, tile_count(&self.job)) // 4))
         if self.job.blank.transform != NULL:  # from here on, tiles come one at a time
             self.job.blank.workers *= self.job.workers
         spread(take_sites, search, 1, 1)

@@ -21,6 +21,7 @@ from fastgrid._core.simd cimport (
     lane_max,
     lane_sum,
     load,
+    prefetch,
     round_up,
     splat,
     store,
@@ -34,10 +35,15 @@ from fastgrid._core.simd cimport (
 # test vector by this much is eliminated again, exactly, modulo a prime.
 cdef double SUSPECT_GROWTH = 1e6
 cdef double PRIME = 67108859  # under 2^26, so that products are exact in doubles
+cdef double UNREFINED_ERROR = 1e-9  # of the largest result: condition * size * epsilon, and more
 
 cdef enum:
+    UNREFINED_CELLS = 100  # the condition number is at most about 12,000, so one solve will do
     THREAD_WORK = 400_000  # multiplies that repay a thread
     GROUPS = 16  # groups of LANES images in a task
+    PANEL = 5  # rows of an inverse that are multiplied at once; it divides a 10 by 10's blocks
+    INVERTED_SIZE = 40  # beyond this, a block's band makes substitution the cheaper
+    INVERTED_COUNT = 256  # images that repay inverting the blocks
 
 cdef struct Shape:
     Py_ssize_t long, short, distance
@@ -52,6 +58,7 @@ cdef struct Block:
     int* tops  # the first row of U that is non-zero in each column
     double* scratch  # a vector for each unknown, and one more
     double growth
+    double* inverse  # NULL, or panels of PANEL rows, each by columns
 
 cdef struct System:
     Shape shape
@@ -95,11 +102,13 @@ cdef void fill(Block* block, const Shape* shape) noexcept nogil:
                         column[row * block.short + col] += sign
 
 
-cdef inline vector reduced(vector values, bint modular) noexcept nogil:
+cdef inline vector rounded(vector values) noexcept nogil:
     cdef double rounder = 1.5 * 2.0 ** 52
-    if modular:
-        return values - PRIME * ((values * (1 / PRIME) + rounder) - rounder)
-    return values
+    return (values + rounder) - rounder
+
+
+cdef inline vector reduced(vector values, bint modular) noexcept nogil:
+    return values - PRIME * rounded(values * (1 / PRIME)) if modular else values
 
 
 cdef double modular_inverse(double value) noexcept nogil:
@@ -175,6 +184,37 @@ cdef void substitute(const Block* factors, double* unknowns) noexcept nogil:
         known = load(unknowns + k * LANES) * block.entries[k * block.pitch + k]
         store(unknowns + k * LANES, known)
         subtract(unknowns, block.tops[k], k, block.entries + k * block.pitch, known)
+
+
+cdef void write_inverse(const Block* block, double* unknowns) noexcept nogil:
+    cdef Py_ssize_t i, j
+    for j in range(block.size):
+        for i in range(round_up(block.size, PANEL)):
+            store(unknowns + i * LANES, splat(i == j))
+        substitute(block, unknowns)
+        for i in range(round_up(block.size, PANEL)):
+            block.inverse[(i - i % PANEL) * block.size + j * PANEL + i % PANEL] = (
+                unknowns[i * LANES]
+            )
+
+
+cdef void multiply(const Block* block, double* unknowns) noexcept nogil:
+    """What `substitute` does, by the inverse. Its sums stay in registers."""
+    cdef vector[INVERTED_SIZE] products
+    cdef vector[PANEL] sums
+    cdef const double* entries = block.inverse
+    cdef Py_ssize_t i, j, k
+    for i from 0 <= i < block.size by PANEL:
+        for k in range(PANEL):
+            sums[k] = splat(0)
+        for j in range(block.size):
+            for k in range(PANEL):
+                sums[k] += load(unknowns + j * LANES) * entries[k]
+            entries += PANEL
+        for k in range(PANEL):
+            products[i + k] = sums[k]
+    for i in range(block.size):
+        store(unknowns + i * LANES, products[i])
 
 
 cdef double growth_of(const Block* block) noexcept nogil:
@@ -267,7 +307,10 @@ cdef void invert(const System* system, double* cells, double* folded) noexcept n
     cdef Py_ssize_t k, start = 0
     fold(system, cells, folded, False)
     for k in range(4):
-        substitute(&system.blocks[k], folded + start)
+        if system.blocks[k].inverse == NULL:
+            substitute(&system.blocks[k], folded + start)
+        else:
+            multiply(&system.blocks[k], folded + start)
         start += system.blocks[k].size * LANES
     fold(system, cells, folded, True)
 
@@ -308,12 +351,22 @@ cdef void refine(const System* system, double* cells, double* sums, double* scra
         store(cells + k, load(cells + k) + load(sums + k))
 
 
+cdef bint near_half_way(const double* cells, Py_ssize_t size, double unit) noexcept nogil:
+    """Whether refinement could change how some value rounds to a whole number of units."""
+    cdef vector units, peak = splat(0), off = splat(0)
+    cdef Py_ssize_t j
+    for j from 0 <= j < size by LANES:
+        units = load(cells + j) * (1 / unit)
+        peak, off = vmax(peak, vabs(units)), vmax(off, vabs(units - rounded(units)))
+    return lane_max(off + UNREFINED_ERROR * peak) >= 0.5
+
+
 cdef struct Stack:
     const System* system
     const double* blurred
     double* out
     Py_ssize_t count, cells
-    bint refining
+    double unit
     double* scratch  # four vectors a cell, for each worker
     double* peaks  # for each worker, the largest input; NaN if a result is not finite
 
@@ -363,13 +416,14 @@ cdef void solve_groups(void* job, Py_ssize_t task, Worker* worker) noexcept nogi
         count = min(stack.count - first, LANES)
         deal(<double*>stack.blurred + first * stack.cells, count, stack.cells, cells, False)
         for j in range(stack.cells):
+            prefetch(stack.blurred + (first + LANES) * stack.cells + j * LANES)
+            prefetch(stack.out + first * stack.cells + j * LANES)
             values = load(cells + j * LANES)
             peak = vmax(peak, vabs(values))
             store(cells + j * LANES, values * stack.system.counts[j])
-            if stack.refining:
-                store(sums + j * LANES, values * stack.system.counts[j])
+            store(sums + j * LANES, values * stack.system.counts[j])
         invert(stack.system, cells, sums + size)
-        if stack.refining:
+        if stack.cells > UNREFINED_CELLS or (stack.unit and near_half_way(cells, size, stack.unit)):
             refine(stack.system, cells, sums, sums + size)
         for j from 0 <= j < size by LANES:
             check += load(cells + j) * 0
@@ -427,19 +481,26 @@ cdef class Factors:
             if not system.blocks[k].growth <= self.growth:
                 self.growth = min(INFINITY, system.blocks[k].growth)
 
-    def solve(self, Grid blurred, Grid out, threads, bint refining):
+    def solve(self, Grid blurred, Grid out, threads, double unit=0):
         """Deblur images that lie one after another; `out` may be `blurred`.
 
+        Give `unit` if the results will be rounded to multiples of it, so that ties are settled.
         Returns the largest magnitude in the input, or NaN if a result is not finite.
         """
         cdef const Block* block = &self.system.blocks[0]
         cdef Arena memory = Arena()
         cdef Stack stack
-        cdef int slot
-        stack.system, stack.refining = &self.system, refining
+        cdef System system = self.system
+        cdef int slot, k
+        stack.system, stack.unit = &system, unit
         stack.blurred, stack.out = <double*>blurred.packed(FLOAT64), <double*>out.packed(FLOAT64)
         stack.cells = self.system.shape.long * self.system.shape.short
         stack.count = blurred.source.rows * blurred.source.cols // stack.cells
+        if stack.count >= INVERTED_COUNT and block.size <= INVERTED_SIZE:
+            for k in range(4):
+                system.blocks[k].inverse = <double*>memory.take(INVERTED_SIZE**2, sizeof(double))
+                write_inverse(&system.blocks[k],
+                              <double*>memory.take(INVERTED_SIZE, sizeof(vector)))
         cdef Py_ssize_t tasks = ceil_div(stack.count, GROUPS * LANES)
         cdef double work = <double>stack.count * stack.cells * block.pitch
         cdef int workers = thread_count(threads, min(<double>tasks, 1 + work / THREAD_WORK))

@@ -34,6 +34,10 @@ cdef struct Source:
     Layer layer
     double ceiling
 
+cdef union Bits:
+    uint64_t word
+    double number
+
 cdef struct Box:
     Py_ssize_t top, left, rows, cols
 
@@ -65,12 +69,24 @@ cdef inline char* cell_at(const Strided* plane, Py_ssize_t row, Py_ssize_t col) 
     return plane.data + row * plane.row_stride + col * plane.col_stride
 
 
+cdef inline double as_double(Number value) noexcept nogil:
+    """Below AVX-512 no vector instruction converts 64-bit integers, so they go in halves."""
+    cdef uint64_t sign = 1ULL << 63 if Number is int64_t else 0
+    cdef Bits low, high
+    if Number is int64_t or Number is uint64_t:
+        low.word = <uint64_t>value & 0xFFFFFFFFULL | 0x4330000000000000ULL  # 2^52 + the low half
+        high.word = (<uint64_t>value ^ sign) >> 32 | 0x4530000000000000ULL  # 2^84 + the high half
+        return (high.number - (2.0**84 + sign + 2.0**52)) + low.number
+    else:
+        return <double>value
+
+
 cdef inline void widen(const Number* first, Py_ssize_t stride, Py_ssize_t count,
                        double* out) noexcept nogil:
     cdef Py_ssize_t j
     if stride == sizeof(Number):
         for j in range(count):
-            out[j] = <double>first[j]
+            out[j] = as_double(first[j])
     else:
         for j in range(count):
             out[j] = <double>(<const Number*>(<const char*>first + j * stride))[0]

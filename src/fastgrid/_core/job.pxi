@@ -5,7 +5,7 @@ The tiling depends on the shapes alone, so no result depends on the number of th
 
 from fastgrid._core.grid cimport Grid
 from fastgrid._core.runtime cimport spread, thread_count
-from fastgrid._core.simd cimport SINGLE, fetch_add
+from fastgrid._core.simd cimport fetch_add
 from fastgrid._core.stencil cimport Stencil
 
 cdef enum:

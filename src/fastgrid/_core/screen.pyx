@@ -25,8 +25,8 @@ cdef void sum_tile(Tile* tile, Worker* worker) noexcept nogil:
         slide(tile, worker)
     else:
         run_transform(&run, tile, worker)
-    # Cells and weights that are too small for float32 have been lost.
-    tile.error += UNDERFLOW * (1 + tile.survey.peak) * (1 + tile.offsets.total)
+    # The cells and the weights were rounded too, and the very smallest were lost.
+    tile.error += tile.error + UNDERFLOW * (1 + tile.survey.peak) * (1 + tile.offsets.total)
 
 
 def is_worth_trying(Grid grid):

@@ -2,6 +2,7 @@
 
 from libc.stdint cimport uint8_t
 
+from fastgrid._core.grid cimport Grid
 from fastgrid._core.runtime cimport Arena
 
 
@@ -19,6 +20,10 @@ cdef struct Map:
 cdef class Terrain:
     cdef Map map
     cdef Arena memory
+    cdef Grid obstacles, walls
+    cdef uint8_t blocked
+
+    cdef int lay_out(self) except -1
 
 
 cdef inline Py_ssize_t index_of(const Map* map, Py_ssize_t row, Py_ssize_t col) noexcept nogil:

@@ -11,6 +11,7 @@ from fastgrid._core.simd cimport (
     SCALAR_EPSILON,
     SCALAR_MAX,
     SCALAR_MIN,
+    SINGLE,
     lane_max,
     lane_sum,
     load,
@@ -102,7 +103,8 @@ cdef inline void load_row(const Tile* tile, Py_ssize_t row, double* scratch, sca
                           Gauge* gauge, bint transforming) noexcept nogil:
     """Copy the seen part of a row, with zeros for missing cells."""
     cdef Py_ssize_t j = 0, count = tile.seen.cols
-    cdef const double* cells = read_row(&tile.source, row, tile.seen.left, count, scratch)
+    cdef const double* cells = read_row(&tile.source, row, tile.seen.left, count,
+                                        scratch if SINGLE else <double*>out)
     cdef Gauge even = gauge[0], odd = new_gauge()  # two chains of dependent additions
     cdef vector last
     # A tile's rows are too short for the hardware to see the next one coming.

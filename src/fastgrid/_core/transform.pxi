@@ -12,8 +12,8 @@ from fastgrid._core.grid cimport FLOAT64, VALUES, Strided
 from fastgrid._core.runtime cimport interrupted
 from fastgrid._core.simd cimport round_up, transpose
 
-# Round-off in an output, over the product of the norms of the tile and the weights. Spikes,
-# constants, waves and noise all stay under a third of this.
+# Round-off in an output, over the product of the norms of the tile and the weights. It measures
+# up to 3.4 epsilons where the output is as large as that product, and about 1 beside a spike.
 cdef double ROUND_OFF = 4 * SCALAR_EPSILON
 cdef double UNDERFLOW = 500 * SCALAR_MIN
 

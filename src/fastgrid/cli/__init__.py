@@ -1,5 +1,6 @@
 """The `fastgrid` command: find the module for a subcommand, and turn failures into one line."""
 
+import gc
 import os
 import sys
 
@@ -33,6 +34,8 @@ def main(argv: list[str] | None = None) -> int:
         try:
             return _run(name, arguments)
         finally:
+            if argv is None:  # the process is about to end, and need not look for cycles first
+                gc.freeze()
             sys.stdout.flush()
     except KeyboardInterrupt:
         return 130

@@ -17,11 +17,12 @@ usage: fastgrid deblur [FILE]
 
 # Of the largest input: two roundings of it, times the most that a shape up to 10 by 10 amplifies.
 ERROR = 2 * 2.0**-53 * 18_000
+LAST_PLACE = 0.01
 
 
 def answer(image: Grid, distance: int) -> bytes:
     rows, cols = image.shape
-    peak = inverse_for(rows, cols, distance, None).solve(image, image, None, True)
+    peak = inverse_for(rows, cols, distance, None).solve(image, image, None, LAST_PLACE)
     if peak != peak:
         raise ValueError("the answer is too large for float64")
     return image_lines(image, ERROR * peak)
