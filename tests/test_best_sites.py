@@ -104,7 +104,7 @@ def test_a_tie_is_measured_from_the_overall_maximum(monkeypatch):
 
 @pytest.mark.parametrize("radius", [2, 30])
 def test_a_grid_larger_than_the_cache(radius, rng):
-    grid = rng.random((2300, 2400), np.float32)
+    grid = rng.random((2700, 2800), np.float32)
     total = disk_sum(grid, radius)
     for site in best_sites(grid, radius, 150, spacing=150):
         assert np.unravel_index(total.argmax(), total.shape) == site[:2]

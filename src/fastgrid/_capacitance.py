@@ -59,8 +59,8 @@ def _unfold(even: Floats, odd: Floats) -> Floats:
     array = np.empty_like(even, shape=(len(even) + pairs, even.shape[1]))
     np.add(even[:pairs], odd, out=array[:pairs])
     np.subtract(even[:pairs], odd, out=array[::-1][:pairs])
+    array[pairs : len(even)] = even[pairs:] * math.sqrt(2)
     array *= math.sqrt(0.5)
-    array[pairs : len(even)] = even[pairs:]
     return array
 
 

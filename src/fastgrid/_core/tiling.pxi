@@ -11,7 +11,9 @@ cdef enum:
     MAX_OPTIONS = 48
     LARGE_TILE = 1 << 20  # cells; beyond this the threads share a tile, to save memory
     SLIDE_ROWS = 64
-    SLIDE_COLS = 512  # keeps the ring of rows in L1
+    # Long rows stream from memory best, but a grid with few rows needs narrow tiles to share out.
+    WIDE_SLIDE = 4096
+    NARROW_SLIDE = 512
 
 cdef struct Options:
     # The transform lengths worth trying along one axis, and the time of a cell at each.
@@ -30,7 +32,8 @@ cdef double SHARING = 1.25  # for tiles that two threads cannot divide between t
 
 
 cdef void cut_for_sliding(Axis* down, Axis* across, const Box* window) noexcept:
-    across.step = round_up(ceil_div(window.cols, ceil_div(window.cols, SLIDE_COLS)), LINE)
+    cdef Py_ssize_t widest = WIDE_SLIDE if window.rows >= 8 * SLIDE_ROWS else NARROW_SLIDE
+    across.step = round_up(ceil_div(window.cols, ceil_div(window.cols, widest)), LINE)
     across.tiles = ceil_div(window.cols, across.step)
     down.step = SLIDE_ROWS * max(1, 256 // across.step)
     down.step = ceil_div(window.rows, ceil_div(window.rows, down.step))
