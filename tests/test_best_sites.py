@@ -80,11 +80,11 @@ def test_blocks_give_the_same_sites(kind, radius, rng, monkeypatch):
 
 
 @pytest.mark.parametrize("radius", [2, 9])
-@pytest.mark.parametrize("scale", [1e-300, 1e-46, 1e-39, 1e-20, 1e20, 1e38, 1e300])
+@pytest.mark.parametrize("scale", [1e-300, 1e-46, 1e-39, 1e-20, 1e20, 1e37, 1e39, 1e300])
 def test_the_scale_moves_no_site(level, radius, scale, rng):
     grid = rng.random((90, 70))
     expected = [site[:2] for site in plain.best_sites(grid, radius, 5, decay="uniform")]
-    for cells, weight in (scale * grid, 1), (grid, scale):
+    for cells, weight in (scale * grid, 1), (grid, scale), (grid / scale, scale):
         sites = best_sites(cells, radius, 5, decay=lambda _, weight=weight: weight)
         assert [site[:2] for site in sites] == expected
 

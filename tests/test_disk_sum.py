@@ -226,3 +226,11 @@ def test_wide_integers_round_as_numpy_rounds_them(level, dtype, rng):
     )
     grid[0, :2] = limits.min, limits.max
     assert np.array_equal(disk_sum(grid, 1), grid.astype(float))
+
+
+@pytest.mark.parametrize("radius", [2, 20])
+def test_a_sum_beyond_float64_has_no_mean(level, radius):
+    grid = np.full((30, 30), 1e308)
+    assert np.isposinf(disk_sum(grid, radius)).all()
+    with pytest.raises(ValueError, match="too large"):
+        disk_mean(grid, radius)

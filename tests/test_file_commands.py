@@ -433,3 +433,32 @@ def test_progress_shows_only_on_a_terminal(capsys, monkeypatch, terminal):
     with _progress.Progress("working"):
         time.sleep(0.1)
     assert ("working" in capsys.readouterr().err) == terminal
+
+
+@pytest.mark.parametrize("name", ["a.npy", "a.tif"])
+@pytest.mark.parametrize("marker", [-3.4e38, np.finfo("f4").min])
+def test_nodata_at_the_limit_of_float32(run, name, marker):
+    save(name, np.array([[marker, 4, 0]], "f4"))
+    assert run(f"sites {name} --radius 2 --nodata=-3.4e38 --json")[0]["value"] == 4
+
+
+def test_a_replaced_field_loses_its_old_companions(run):
+    save("a.npy", np.ones((2, 2)))
+    for name in "o.asc", "o.prj", "o.asc.aux.xml", "o.asc.ovr", "o.txt":
+        Path(name).write_text("old")
+    run("sites a.npy --radius 1 --field o.asc")
+    assert {path.name for path in Path().iterdir()} == {"a.npy", "o.asc", "o.txt"}
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif"])
+def test_sites_reads_a_picture_upright(run, name):
+    exif = Image.Exif()
+    exif[274] = 6  # a quarter turn clockwise
+    Image.fromarray(np.array([[0, 0, 9], [0, 0, 0]], "u1")).save(name, exif=exif)
+    assert run(f"sites {name} --radius 1 --json") == [{"row": 2, "col": 1, "value": 9}]
+
+
+def test_a_plot_of_a_huge_disk(run):
+    save("a.npy", np.ones((5, 5)))
+    run("sites a.npy --radius 1e300 --plot a.png")
+    assert Image.open("a.png").width > 100

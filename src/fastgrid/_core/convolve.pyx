@@ -22,10 +22,20 @@ cdef struct Output:
     double* cells
     Py_ssize_t stride
     double* spares  # for means: room for a tile of weights, for each worker
+    Py_ssize_t overflowed  # tiles with a sum that is too large to take the mean of
+
+
+cdef bint holds_infinity(const Tile* tile) noexcept nogil:
+    cdef Py_ssize_t row, j
+    for row in range(tile.box.rows):
+        for j in range(tile.box.cols):
+            if fabs(tile.out[row * tile.out_stride + j]) == INFINITY:
+                return True
+    return False
 
 
 cdef void write_tile(void* argument, Py_ssize_t turn, Worker* worker) noexcept nogil:
-    cdef const Output* output = <Output*>argument
+    cdef Output* output = <Output*>argument
     cdef Job* job = output.job
     cdef Tile tile, weights
     cdef Division division = Division(&tile, NULL)
@@ -37,6 +47,8 @@ cdef void write_tile(void* argument, Py_ssize_t turn, Worker* worker) noexcept n
     if tile.quadrants == NULL:
         blank_unseen(&tile, worker)
         return
+    if tile.error != tile.error and holds_infinity(&tile):
+        fetch_add(&output.overflowed, 1)
     if tile.survey.missing:
         weights = tile
         weights.source.layer, weights.quadrants = PRESENCE, NULL
@@ -57,7 +69,7 @@ def write(Grid grid, Stencil stencil, Grid out, bint mean, threads, window=None,
     cdef Job* job = &tiling.job
     cdef const Offsets* offsets = &stencil.offsets
     cdef Output output = Output(job, <double*>out.source.cells.data,
-                                out.source.cells.row_stride // <Py_ssize_t>sizeof(double), NULL)
+                                out.source.cells.row_stride // <Py_ssize_t>sizeof(double), NULL, 0)
     cdef double* quadrants
     tiling.plan(grid, stencil, threads, window, may_slide)
     if mean:
@@ -67,4 +79,6 @@ def write(Grid grid, Stencil stencil, Grid out, bint mean, threads, window=None,
         job.blank.quadrants = quadrants
         output.spares = tiling.scalars(job.workers * tile_cells(job))
     tiling.run(write_tile, &output)
+    if output.overflowed:
+        raise ValueError("a sum is too large for float64")
     return job.missing > 0

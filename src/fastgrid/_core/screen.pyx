@@ -27,6 +27,8 @@ cdef void sum_tile(Tile* tile, Worker* worker) noexcept nogil:
         run_transform(&run, tile, worker)
     # The cells and the weights were rounded too, and the very smallest were lost.
     tile.error += tile.error + UNDERFLOW * (1 + tile.survey.peak) * (1 + tile.offsets.total)
+    if not tile.offsets.total < SCALAR_MAX / 16:  # the weights or their spectrum overflowed
+        tile.error = NAN
 
 
 def is_worth_trying(Grid grid):

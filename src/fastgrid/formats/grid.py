@@ -56,3 +56,11 @@ def check_aligned(mask: Grid, grid: Grid) -> None:
     ours, theirs = grid.georeference, mask.georeference
     if ours and theirs and not ours.matches(theirs, shape):
         raise ValueError("lies elsewhere than the grid; warp it to the same extent and system")
+
+
+def holds_nodata(cells: Array, nodata: float) -> Array:
+    """Find a value that the user named. Programs show float32's limit with any number of digits."""
+    found: Array = cells == nodata
+    if 3.4e38 <= abs(nodata) < 3.41e38:
+        found |= abs(cells / np.float64(nodata) - 1) < 0.003
+    return found

@@ -24,8 +24,11 @@ def check_output(path: Path, inputs: Iterable[Path]) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary name to write to, which becomes `path` if all goes well."""
+def replacing(path: Path, outdated: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a temporary name to write to, which becomes `path` if all goes well.
+
+    The files of `outdated` describe an older `path`, and go with it.
+    """
     target = Path(os.path.realpath(path))
     # A folder rather than a file, as some formats write a companion, such as a .prj.
     with naming(path), TemporaryDirectory(prefix=".fastgrid-", dir=target.parent) as folder:
@@ -33,6 +36,8 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         if target.exists():
             draft.chmod(target.stat().st_mode)
+            for companion in outdated:
+                companion.unlink(missing_ok=True)
         draft.replace(target)
         for companion in Path(folder).iterdir():
             companion.replace(path.with_name(companion.name))

@@ -1,11 +1,12 @@
 """PNG, JPEG, TIFF and PGM files, through Pillow, with no silent loss of depth."""
 
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from fastgrid._limits import MAX_PIXELS
 from fastgrid.formats.errors import check_size
@@ -38,6 +39,17 @@ def read_picture(path: Path) -> Picture:
         if getattr(error, "errno", None):
             raise
         raise ValueError(f"cut off or damaged ({error})") from error
+
+
+def is_turned(path: Path) -> bool:
+    """Tell whether a TIFF's EXIF orientation turns or mirrors it."""
+    with (
+        suppress(OSError, SyntaxError, EOFError),  # a TIFF that only rasterio reads
+        warnings.catch_warnings(action="ignore"),
+        Image.open(path, formats=["TIFF"]) as image,
+    ):
+        return bool(image.getexif().get(ExifTags.Base.Orientation, 1) != 1)
+    return False
 
 
 def write_picture(path: Path, pixels: Array, like: Picture) -> None:

@@ -45,6 +45,8 @@ def plot_sites(
     image = axes.imshow(thinned, cmap=colours, aspect="auto", extent=_extent(thinned, step))
     figure.colorbar(image, label="sum over the disk", cax=axes.inset_axes((1.03, 0, 0.035, 1)))
     outline = [withStroke(linewidth=3, foreground="black")]
+    # A rim that lies far outside the picture would take Matplotlib for ever to stroke.
+    radius = min(radius, 2 * sum(shape) * max(cell_size))
     height, width = (2 * radius / side for side in cell_size)
     for rank, (row, col, _) in enumerate(sites, 1):
         disk = Ellipse((col, row), width, height, fill=False, color="white", path_effects=outline)

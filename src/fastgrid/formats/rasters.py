@@ -17,7 +17,7 @@ from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from fastgrid._limits import MAX_CELLS, MAX_RASTER_CELLS
 from fastgrid.formats.errors import FileError, check_size
 from fastgrid.formats.georeference import Georeference
-from fastgrid.formats.grid import Array, Blocks, Grid, LazyCells, Window, choose_band
+from fastgrid.formats.grid import Array, Blocks, Grid, LazyCells, Window, choose_band, holds_nodata
 
 _ASCII_HEADER = re.compile(r"\s*(ncols|nrows|[xy]ll|cellsize|d[xy]|nodata_value)", re.I)
 # GDAL takes a value for nodata when it is within a few float32 ulps of it.
@@ -99,7 +99,7 @@ def _tiff_cells(path: Path, dataset: Any, band: int, nodata: float | None) -> La
         except RasterioError as error:
             raise FileError(path, f"cut off or damaged ({error.__cause__ or error})") from error
         if nodata is not None:
-            np.putmask(block, block == nodata, np.nan)
+            np.putmask(block, holds_nodata(block, nodata), np.nan)
         return block.astype(np.float64) * scale + offset if scaled else block
 
     return LazyCells(dataset.shape, np.float64 if scaled else dtype, read)
@@ -122,7 +122,7 @@ def _ascii_cells(path: Path, dataset: Any, nodata: float | None) -> Array:
         raise ValueError(f"has {values.size} values, but its header says {height} x {width}")
     for marker in (dataset.nodata, nodata):
         if marker is not None:
-            np.putmask(values, _reads_as(values, marker), np.nan)
+            np.putmask(values, _reads_as(values, marker) | holds_nodata(values, marker), np.nan)
     return values.reshape(dataset.shape)
 
 

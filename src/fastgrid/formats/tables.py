@@ -9,6 +9,7 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -20,8 +21,10 @@ SUFFIXES = (".csv", ".tsv", ".txt")
 _MISSING = {"", "na", "n/a", "#n/a", "nan"}
 # Wider than what `float` takes, so that a row of "1,5" or "12%" is never skipped as a header.
 _NUMERIC = re.compile(r"[-+(\u2212$€£]*[.,]?\d[\d.,'\s]*(e[-+]?\d+)?[%)$€£]?|[-+]?inf", re.I)
+# What a failed formula or query leaves. It is no header, so a row of it is never skipped.
+_FAILED = re.compile(r"#[\w/]+[!?]|null", re.I)
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_EMPTY_ROW = re.compile(r'[\s,;"]*')
+_TRAILER = re.compile(r'[\s,;"]*|# .*')
 # A shorter run of 0, 1, ... is too common in real data to be taken for labels.
 _MIN_LABELS = 3
 _IF_DATA = "remove them, or if they are data, write the first with a decimal, as in 0.0"
@@ -33,7 +36,7 @@ _Rows = list[tuple[int, list[str]]]
 def read_table(path: Path) -> Array:
     """Read a table of numbers as float64, with NaN for missing cells."""
     lines = path.read_text(encoding="utf-8-sig").split("\n")
-    while lines and _EMPTY_ROW.fullmatch(lines[-1]):
+    while lines and _TRAILER.fullmatch(lines[-1]):
         lines.pop()
     if not lines:
         raise ValueError("holds no numbers")
@@ -51,7 +54,10 @@ def read_table(path: Path) -> Array:
             return np.loadtxt(lines[start:], delimiter=delimiter, comments=None, ndmin=2)
     rows = _rectangle(list(_split(lines, delimiter, start)), labelled)
     decimal = _decimal_mark(rows, delimiter)
-    return np.array([_numbers(line, cells, decimal) for line, cells in rows])
+    table = np.array([_numbers(line, cells, decimal) for line, cells in rows])
+    if not table.size:
+        raise ValueError("holds labels, but no numbers")
+    return table
 
 
 def write_table(path: Path, values: Array) -> None:
@@ -77,7 +83,7 @@ def _find_data(lines: list[str], delimiter: str) -> tuple[int, bool]:
     for line, cells in _split(lines, delimiter):
         if cells[0].startswith("# "):
             start = line
-        elif any(_NUMERIC.fullmatch(cell) for cell in cells):
+        elif any(_NUMERIC.fullmatch(cell) or _FAILED.fullmatch(cell) for cell in cells):
             break
         elif any(cell.lower() not in _MISSING for cell in cells):
             start, heading = line, cells
@@ -91,7 +97,7 @@ def _find_data(lines: list[str], delimiter: str) -> tuple[int, bool]:
     column = [text.partition(delimiter)[0].strip('" ') for text in lines[line - 1 :] if text]
     if not cells[0] and _counts_from(0, cells[1:]) and _counts_from(0, column[1:]):
         return line, True  # what pandas writes by default
-    _refuse_labels(line, cells, column, headed=len(heading) > 1 and not _is_title(heading))
+    _refuse_labels(line, cells, column, [] if _is_title(heading) else heading)
     return start, False
 
 
@@ -103,7 +109,17 @@ def _counts_from(first: int, cells: list[str]) -> bool:
     return bool(cells) and all(cell == str(n) for n, cell in enumerate(cells, first))
 
 
-def _refuse_labels(line: int, row: list[str], column: list[str], *, headed: bool) -> None:
+def _is_scale(cells: list[str]) -> bool:
+    """Tell numbers that only rise, or only fall."""
+    try:
+        numbers = [float(cell.replace(",", ".")) for cell in cells]
+    except ValueError:
+        return False
+    steps = list(pairwise(numbers))
+    return bool(steps) and (all(a < b for a, b in steps) or all(a > b for a, b in steps))
+
+
+def _refuse_labels(line: int, row: list[str], column: list[str], header: list[str]) -> None:
     """Refuse a first row or column that numbers the others."""
 
     def is_index(cells: list[str], *firsts: int) -> bool:
@@ -112,8 +128,16 @@ def _refuse_labels(line: int, row: list[str], column: list[str], *, headed: bool
     empty_corner = not row[0]
     if is_index(row, 0) or (empty_corner and (is_index(row[1:], 0) or is_index(column[1:], 0, 1))):
         raise ValueError(f"line {line} looks like column labels, as pandas writes; {_IF_DATA}")
-    if len(row) > 1 and (is_index(column, 0) or (headed and is_index(column, 1))):
+    # R leaves the row labels' own heading out.
+    headed = len(header) > 1 and (len(column) >= _MIN_LABELS or len(header) == len(row) - 1)
+    if len(row) > 1 and (is_index(column, 0) or (headed and _counts_from(1, column))):
         raise ValueError(f"column 1 looks like row labels, as in a pandas index; {_IF_DATA}")
+    edges = row[1:], column[1:]
+    if empty_corner and max(map(len, edges)) >= _MIN_LABELS and all(map(_is_scale, edges)):
+        raise ValueError(
+            f"line {line} and column 1 look like labels, as in a pivot table; remove them, or if "
+            "they are data, write nan in the empty corner"
+        )
 
 
 def _rectangle(rows: _Rows, labelled: bool) -> _Rows:

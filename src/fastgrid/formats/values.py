@@ -9,7 +9,7 @@ import numpy as np
 from fastgrid._limits import MAX_CELLS, MAX_RASTER_CELLS
 from fastgrid.formats import npy, picture, tables
 from fastgrid.formats.errors import check_size, check_suffix, naming
-from fastgrid.formats.grid import Array, Blocks, Grid, LazyCells, Window, choose_band
+from fastgrid.formats.grid import Array, Blocks, Grid, LazyCells, Window, choose_band, holds_nodata
 from fastgrid.formats.output import replacing
 
 _RASTERS = (".tif", ".tiff", ".asc")
@@ -22,7 +22,7 @@ def open_values(path: Path, band: int | None = None, nodata: float | None = None
     """Open one band of a file. Errors raised while it is open are given its name."""
     suffix = check_suffix(path, SUFFIXES)
     with naming(path):
-        if suffix in _RASTERS:
+        if suffix in _RASTERS and not _is_turned_picture(path):
             from fastgrid.formats.rasters import open_raster
 
             with open_raster(path, band, nodata) as grid:
@@ -43,7 +43,7 @@ def write_field(path: Path, like: Grid, blocks: Callable[[], Blocks]) -> None:
     """Write the blocks that `blocks()` yields, which cover the cells of `like`."""
     suffix = check_suffix(path, FIELD_SUFFIXES)
     shape = like.cells.shape
-    with replacing(path) as draft:
+    with replacing(path, _companions(path)) as draft:
         if suffix in _RASTERS:
             from fastgrid.formats.rasters import write_raster
 
@@ -56,6 +56,25 @@ def write_field(path: Path, like: Grid, blocks: Callable[[], Blocks]) -> None:
             for window, block in blocks():
                 field[window] = block
             tables.write_table(draft, field)
+
+
+def _companions(path: Path) -> list[Path]:
+    """Return where a GIS keeps a raster's statistics, overviews, mask and coordinate system."""
+    if path.suffix.lower() not in _RASTERS:
+        return []
+    companions = [path.with_name(path.name + ending) for ending in (".aux.xml", ".ovr", ".msk")]
+    return companions + [path.with_suffix(".prj")] * (path.suffix.lower() == ".asc")
+
+
+def _is_turned_picture(path: Path) -> bool:
+    """Tell a TIFF whose EXIF orientation rasterio would ignore."""
+    from fastgrid.formats.rasters import is_picture
+
+    if not is_picture(path):
+        return False
+    from fastgrid.formats.pillow import is_turned
+
+    return is_turned(path)
 
 
 def _picture_values(path: Path) -> Array:
@@ -73,6 +92,6 @@ def _picture_values(path: Path) -> Array:
 
 def _without(nodata: float, cells: Array) -> LazyCells:
     def read(window: Window) -> Array:
-        return np.where(cells[window] == nodata, np.nan, cells[window])
+        return np.where(holds_nodata(cells[window], nodata), np.nan, cells[window])
 
     return LazyCells(cells.shape, np.promote_types(cells.dtype, np.float32), read)
