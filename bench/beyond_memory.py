@@ -12,7 +12,7 @@ SIDE, RADIUS, WORKER_BYTES = 24_000, 50, 500_000_000
 
 
 def main():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with (
         LocalCluster(host="127.0.0.1", memory_limit=WORKER_BYTES, **options) as cluster,
         Client(cluster),

@@ -11,7 +11,7 @@ from fastgrid import _blocks, best_site, best_sites, disk_mean, disk_sum
 
 @pytest.fixture(scope="module", autouse=True)
 def cluster():
-    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster):
         yield
 
