@@ -24,7 +24,7 @@ def choose(
 ) -> "Chooser":
     """See `Chooser`. More than one site, counting those taken, needs `spacing`."""
     arguments = grid, stencil, threads, window, allowed, count, spacing, taken, floor
-    if _core.screen.is_worth_trying(grid):
+    if _core.screen.is_worth_trying(grid, stencil):
         chooser = _core.screen.Chooser(*arguments)
         if not chooser.gave_up:
             return chooser

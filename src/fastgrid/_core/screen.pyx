@@ -16,7 +16,11 @@ include "fastgrid/_core/choose.pxi"
 
 cdef enum:
     SAMPLES = 16
-    PLATEAU = 4  # of the samples, level with the highest
+    # Sums are likely to tie if this many samples are level with the highest. Under a small disk
+    # it takes fewer, as a few values make few patterns.
+    PLATEAU = 12
+    SMALL_PLATEAU = 4
+    SMALL_AREA = 50
 
 
 cdef void sum_tile(Tile* tile, Worker* worker) noexcept nogil:
@@ -31,7 +35,7 @@ cdef void sum_tile(Tile* tile, Worker* worker) noexcept nogil:
         tile.error = NAN
 
 
-def is_worth_trying(Grid grid):
+def is_worth_trying(Grid grid, Stencil stencil):
     """Not if many cells are level with the highest: their sums tie, and float32 cannot tell."""
     cdef double value, highest = -INFINITY
     cdef int k, level = 0
@@ -41,4 +45,6 @@ def is_worth_trying(Grid grid):
         if value > highest:
             highest, level = value, 0
         level += value == highest
-    return level < PLATEAU or highest == 0  # zeros are more often a background than a plateau
+    if highest == 0:  # zeros are more often a background than a plateau
+        return True
+    return level < (SMALL_PLATEAU if stencil.offsets.area < SMALL_AREA else PLATEAU)
