@@ -140,9 +140,10 @@ def chart(results, path):
         points = [(row, p) for row, name in enumerate(timed) for p in groups.get(name, [])]
         rows = [row + 0.6 * ((k + 0.5) / len(results) - 0.5) for row, _ in points]
         speeds = [p["figure"] if p["at_least"] else 1 / p["figure"] for _, p in points]
+        colour = f"C{2 * k}"  # the even ones are far from red
         edges = ["red" if misses(p) else "none" for _, p in points]
-        ratios.scatter(speeds, rows, 16, f"C{k}", edgecolors=edges, label=info["key"])
-        times.scatter([p["seconds"] for _, p in points], rows, 16, f"C{k}", edgecolors="none")
+        ratios.scatter(speeds, rows, 16, colour, edgecolors=edges, label=info["key"])
+        times.scatter([p["seconds"] for _, p in points], rows, 16, colour, edgecolors="none")
     goals = [points[0]["at_least"] or 1 / points[0]["at_most"] for points in timed.values()]
     ratios.scatter(goals, range(len(timed)), 200, "black", marker="|", label="target")
     ratios.set(xscale="log", xlabel="peer's time / ours (a red ring misses)", ylim=(len(timed), -1))
