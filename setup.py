@@ -10,7 +10,7 @@ from pathlib import Path
 from Cython.Build import cythonize
 from setuptools import Extension, setup
 
-CORE = Path("src/fastgrid/_core")
+SIMD_HEADER = Path("src/fastgrid/_runtime/simd.h")
 VECTOR_KERNELS = ["convolve", "eliminate", "screen", "shrink", "widths"]
 # These give the same bits at every level, so they may not fuse a multiply with an add.
 UNFUSED_KERNELS = ["eliminate"]
@@ -32,33 +32,32 @@ def extension(name, source, flags=()):
     return Extension(
         name,
         [source.as_posix()],
-        include_dirs=[str(CORE)],
-        depends=[(CORE / "simd.h").as_posix()],
+        include_dirs=[str(SIMD_HEADER.parent)],
+        depends=[SIMD_HEADER.as_posix()],
         define_macros=[(macro, str(int(value))) for macro, value in macros.items()],
         extra_compile_args=[] if PLATFORM.startswith("win") else [*common, *flags],
     )
 
 
-def vector_extension(kernel, level):
+def extensions(source):
+    """One for a plain module, and one for each level of a vector kernel."""
+    relative = source.relative_to("src")
+    name = ".".join(relative.with_suffix("").parts)
+    if source.stem not in VECTOR_KERNELS:
+        yield extension(name, source)
+        return
     # Cythonizing one file twice leaks flags between the copies, so each level gets a stub.
-    stub = Path("build/stubs", level, f"{kernel}.pyx")
-    text = f'include "fastgrid/_core/{kernel}.pyx"\n'
-    if not stub.exists() or stub.read_text() != text:
-        stub.parent.mkdir(parents=True, exist_ok=True)
-        stub.write_text(text)
-    return extension(f"fastgrid._core.{level}_{kernel}", stub, LEVELS[level])
+    for level, flags in LEVELS.items():
+        stub, text = Path("build/stubs", level, source.name), f'include "{relative.as_posix()}"\n'
+        if not stub.exists() or stub.read_text() != text:
+            stub.parent.mkdir(parents=True, exist_ok=True)
+            stub.write_text(text)
+        yield extension(f"{name}_{level}", stub, flags)
 
-
-extensions = [vector_extension(kernel, level) for kernel in VECTOR_KERNELS for level in LEVELS]
-extensions += [
-    extension(".".join(source.with_suffix("").parts[1:]), source)
-    for source in sorted(Path("src").rglob("*.pyx"))
-    if source.stem not in VECTOR_KERNELS
-]
 
 setup(
     ext_modules=cythonize(
-        extensions,
+        [each for source in sorted(Path("src").rglob("*.pyx")) for each in extensions(source)],
         build_dir="build/checked" if CHECKED else "build/cython",
         include_path=["src"],
         compiler_directives={

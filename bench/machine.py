@@ -7,7 +7,7 @@ from pathlib import Path
 
 import cpuinfo
 
-from fastgrid import _core
+from fastgrid._runtime import dispatch, threads
 
 
 def describe():
@@ -16,14 +16,14 @@ def describe():
     family, model = cpu.get("family", 0), cpu.get("model", 0)
     # The compiler signs what it builds; Python's own may have been another.
     signature = re.search(
-        rb"GCC: [ -~]+|[A-Za-z ]*clang version [\d.]+", Path(_core.runtime.__file__).read_bytes()
+        rb"GCC: [ -~]+|[A-Za-z ]*clang version [\d.]+", Path(threads.__file__).read_bytes()
     )
     return {
         # A brand can be as vague as "AMD EPYC", so it is no key.
-        "key": re.sub(r"[^\w-]", "", f"{vendor}-{family}-{model}-{_core.LEVEL}"),
+        "key": re.sub(r"[^\w-]", "", f"{vendor}-{family}-{model}-{dispatch.LEVEL}"),
         "cpu": {"brand": cpu.get("brand_raw"), "vendor": vendor, "family": family, "model": model},
-        "simd": _core.LEVEL,
-        "threads": _core.runtime.thread_count(None),
+        "simd": dispatch.LEVEL,
+        "threads": threads.thread_count(None),
         "compiler": signature[0].decode() if signature else sysconfig.get_config_var("CC"),
         "python": platform.python_version(),
         "system": platform.system(),

@@ -1,4 +1,3 @@
-import importlib
 import os
 import subprocess
 import sys
@@ -6,7 +5,8 @@ import sys
 import numpy as np
 import pytest
 
-from fastgrid import _core, _inverse
+from fastgrid import _inverse
+from fastgrid._runtime import dispatch
 
 
 @pytest.fixture
@@ -14,15 +14,23 @@ def rng():
     return np.random.default_rng(20)
 
 
-@pytest.fixture(params=_core.AVAILABLE)
+def use_level(level):
+    dispatch.LEVEL = level
+    for name, module in list(sys.modules.items()):
+        for kernel in vars(module).values() if name.startswith("fastgrid.") else ():
+            if isinstance(kernel, dispatch.Kernel):
+                kernel.__dict__ = {"__name__": kernel.__name__}
+    _inverse.clear_cache()
+
+
+@pytest.fixture(params=dispatch.AVAILABLE)
 def level(request, monkeypatch):
     """Run a test on each SIMD level that this CPU has."""
-    for kernel in "convolve", "eliminate", "screen", "shrink", "widths":
-        module = importlib.import_module(f"fastgrid._core.{request.param}_{kernel}")
-        monkeypatch.setattr(_core, kernel, module)
+    usual = dispatch.LEVEL
     monkeypatch.setenv("FASTGRID_SIMD", request.param)
-    _inverse.clear_cache()
-    return request.param
+    use_level(request.param)
+    yield request.param
+    use_level(usual)
 
 
 @pytest.fixture

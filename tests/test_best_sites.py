@@ -3,7 +3,8 @@ import plain
 import pytest
 from test_disk_sum import dense, signed, sparse, spiked
 
-from fastgrid import Site, _blocks, _core, best_site, best_sites, disk_sum
+from fastgrid import Site, _blocks, best_site, best_sites, disk_sum
+from fastgrid._core import best
 
 
 def constant(shape, rng):
@@ -91,7 +92,7 @@ def test_the_scale_moves_no_site(level, radius, scale, rng):
 
 @pytest.mark.parametrize("radius", [1.5, 20])
 def test_ordinary_data_need_no_float64_pass(level, radius, rng, monkeypatch):
-    monkeypatch.setattr(_core.convolve, "Chooser", None)
+    monkeypatch.setattr(best.convolve, "Chooser", None)
     check(rng.random((200, 300)), radius, 10)
 
 

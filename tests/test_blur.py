@@ -5,7 +5,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from test_disk_sum import assert_local, spiked
 
 from fastgrid import NotUniqueError, _inverse, blur, deblur, restore
-from fastgrid._core.grid import Grid
+from fastgrid._runtime.buffer import Buffer
 
 
 @pytest.mark.parametrize("distance", [0, 1, 2, 3, 6, 7, 15])
@@ -64,7 +64,7 @@ def solves(method, rows, cols, distance, rng):
         return False
     image = 255 * rng.random((rows, cols))
     found = blur(image, distance)
-    inverse.solve(Grid(found), Grid(found), None)
+    inverse.solve(Buffer(found), Buffer(found), None)
     assert_allclose(found, image, rtol=0, atol=1e-6)
     return True
 

@@ -6,9 +6,9 @@ import pytest
 from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastgrid import _blocks, _core, disk_mean, disk_sum
-from fastgrid._core.grid import Grid
+from fastgrid import _blocks, disk_mean, disk_sum
 from fastgrid._core.stencil import Disk
+from fastgrid._runtime.buffer import Buffer
 
 
 def dense(shape, rng):
@@ -136,7 +136,7 @@ def test_each_method_on_a_window(level, kind, may_slide, rng):
     grid, out = kind((70, 90), rng), np.empty((40, 31))
     disk = Disk(grid.shape, 4.2)
     disk.weigh("inverse")
-    _core.convolve.write(Grid(grid), disk, Grid(out), False, 2, (2, 50, 40, 31), may_slide)
+    _blocks.convolve.write(Buffer(grid), disk, Buffer(out), False, 2, (2, 50, 40, 31), may_slide)
     total, magnitudes, _ = plain.sums(grid, plain.disk(grid.shape, 4.2))
     assert_local(out, total[2:42, 50:81], magnitudes[2:42, 50:81])
 

@@ -97,7 +97,7 @@ except KeyboardInterrupt:
 @pytest.mark.parametrize(
     "call",
     [
-        "bfs.fill_costs(terrain, Grid(np.zeros((1, 2), np.int64)), None, costs)",
+        "bfs.fill_costs(terrain, Buffer(np.zeros((1, 2), np.int64)), None, costs)",
         "bfs.find_route(terrain, (0, 0), (9999, 9999))",
         "regions.Graph(terrain)",
     ],
@@ -106,9 +106,9 @@ def test_a_search_lets_signals_in(script, call):
     """A kernel that never looked would run the handler only before and after."""
     handled = script(f"""
 from fastgrid._core import bfs, regions, terrain
-from fastgrid._core.grid import Grid
-terrain = terrain.Terrain(Grid(np.zeros((10_000, 10_000), bool)))
-costs, handled = Grid(np.empty((10_000, 10_000), np.int32)), []
+from fastgrid._runtime.buffer import Buffer
+terrain = terrain.Terrain(Buffer(np.zeros((10_000, 10_000), bool)))
+costs, handled = Buffer(np.empty((10_000, 10_000), np.int32)), []
 signal.signal(signal.SIGALRM, lambda *_: handled.append(1))
 signal.setitimer(signal.ITIMER_REAL, 0.01, 0.01)
 {call}

@@ -7,7 +7,7 @@ import pytest
 from scipy import fft
 
 import fastgrid
-from fastgrid import _core
+from fastgrid import _denoise
 
 
 def shapes_picture(rows=96, cols=130):
@@ -46,7 +46,7 @@ def best_wiener_error(blurred, distance, sharp):
 
 @pytest.mark.parametrize("distance", [1, 3, 7])
 @pytest.mark.parametrize("noise", [0, 3])
-def test_beats_a_tuned_wiener_filter_on_edges(distance, noise):
+def test_beats_a_tuned_wiener_filter_on_edges(level, distance, noise):
     sharp = shapes_picture()
     blurred = degrade(sharp, distance, noise)
     error = rms(fastgrid.restore(blurred, distance) - sharp)
@@ -163,10 +163,10 @@ def shrink_by_definition(noisy, pilot, thresholds):
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 9), (8, 10), (5, 120), (120, 2), (121, 123)])
-def test_the_shrinkage_kernel_matches_its_definition(shape):
+def test_the_shrinkage_kernel_matches_its_definition(level, shape):
     rng = np.random.default_rng(4)
     noisy, pilot = rng.standard_normal((2, *shape), np.float32)
     thresholds = rng.uniform(0.2, 2, (8, 8))
     out = np.empty_like(noisy)
-    _core.shrink.shrink(noisy, pilot, thresholds, out, 2)
+    _denoise.shrink.shrink(noisy, pilot, thresholds, out, 2)
     np.testing.assert_allclose(out, shrink_by_definition(noisy, pilot, thresholds), atol=1e-6)

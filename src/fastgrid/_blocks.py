@@ -7,10 +7,16 @@ follows the radius rather than the grid.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fastgrid import _core
-from fastgrid._arrays import Floats, Raster, Slices, as_grid, in_memory, is_native
-from fastgrid._core.grid import Grid
 from fastgrid._core.stencil import Stencil
+from fastgrid._runtime.buffer import Buffer
+from fastgrid._runtime.dispatch import Kernel
+from fastgrid._validation import Floats, Raster, Slices, as_buffer, in_memory, is_native
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fastgrid._core import convolve
+else:
+    convolve = Kernel("fastgrid._core.convolve")
 
 SIDE = 1024  # large enough to keep the threads busy, and only 8 MB
 REACHES = 6  # a side is at least this many reaches, so that halos stay a minor part
@@ -54,14 +60,14 @@ def cut(
 def write_block(
     raster: Raster, block: Block, stencil: Stencil, out: Floats, mean: bool, workers: int | None
 ) -> bool:
-    cells = as_grid(in_memory(raster[block.outer]))
-    return _core.convolve.write(cells, stencil, Grid(out), mean, workers, block.window)
+    cells = as_buffer(in_memory(raster[block.outer]))
+    return convolve.write(cells, stencil, Buffer(out), mean, workers, block.window)
 
 
 def write(raster: Raster, stencil: Stencil, out: Floats, mean: bool, workers: int | None) -> bool:
     """Fill `out` with the sums or the means. Return whether any cell was missing."""
     if is_native(raster):
-        return _core.convolve.write(as_grid(raster), stencil, Grid(out), mean, workers)
+        return convolve.write(as_buffer(raster), stencil, Buffer(out), mean, workers)
     reports = [
         write_block(raster, block, stencil, out[block.inner], mean, workers)
         for block in cut(raster.shape, stencil.reach)

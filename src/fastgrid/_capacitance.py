@@ -17,9 +17,9 @@ from numpy.typing import NDArray
 from scipy.linalg.blas import dgemm
 from scipy.linalg.lapack import dgetrf, dgetrs
 
-from fastgrid._arrays import Floats
-from fastgrid._core.grid import Grid
 from fastgrid._diamond import cell_counts, diamond_sum
+from fastgrid._runtime.buffer import Buffer
+from fastgrid._validation import Floats
 
 SIGNS = list(itertools.product((1, -1), repeat=2))
 # A's eigenvalues come about this near zero, times the cells, by chance. Nearer, it is thickened.
@@ -231,7 +231,7 @@ class LargeInverse:
                 break
         return size < VANISHED
 
-    def solve(self, blurred: Grid, out: Grid, workers: int | None, unit: float = 0) -> float:
+    def solve(self, blurred: Buffer, out: Buffer, workers: int | None, unit: float = 0) -> float:
         """As `Factors.solve` in the elimination kernel. It always refines, whatever the unit."""
         pictures, results = (
             np.frombuffer(grid.memory()).reshape(-1, *self.shape) for grid in (blurred, out)

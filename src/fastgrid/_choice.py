@@ -6,12 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgrid import _core
-from fastgrid._arrays import Raster, as_flags, as_grid, in_memory, is_native
 from fastgrid._blocks import Block, cut
 from fastgrid._core import best
-from fastgrid._core.grid import Grid
 from fastgrid._disk import DiskSpec, weighted
+from fastgrid._runtime.buffer import Buffer
+from fastgrid._runtime.dispatch import Kernel
+from fastgrid._validation import Raster, as_buffer, as_flags, in_memory, is_native
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fastgrid._core import convolve
+else:
+    convolve = Kernel("fastgrid._core.convolve")
 
 
 class Site(NamedTuple):
@@ -51,7 +57,7 @@ def choose(request: Request, raster: Raster, allowed: Raster | None, count: int)
     ):
         disk, shape = request.disk, raster.shape
         spacing = disk.outline(shape, request.spacing) if count > 1 else None
-        grid, stencil, flags = as_grid(raster), weighted(disk, shape), _flags(allowed)
+        grid, stencil, flags = as_buffer(raster), weighted(disk, shape), _flags(allowed)
         return best.choose(grid, stencil, request.workers, None, flags, count, spacing).sites(Site)
 
     def ask(questions: Sequence[Question]) -> list[Offer | None]:
@@ -60,8 +66,8 @@ def choose(request: Request, raster: Raster, allowed: Raster | None, count: int)
     return choose_by_blocks(request, raster.shape, ask, count)
 
 
-def _flags(allowed: Any) -> Grid | None:
-    return None if allowed is None else Grid(as_flags(allowed, "allowed"))
+def _flags(allowed: Any) -> Buffer | None:
+    return None if allowed is None else Buffer(as_flags(allowed, "allowed"))
 
 
 def windows(question: Question, raster: Raster, allowed: Raster | None) -> tuple[Any, Any]:
@@ -76,7 +82,7 @@ def offer(
     block, taken, floor = question
     top, left = (span.start for span in block.outer)
     found = best.choose(
-        as_grid(in_memory(cells)),
+        as_buffer(in_memory(cells)),
         weighted(request.disk, cells.shape),
         request.workers,
         block.window,
@@ -108,7 +114,7 @@ def choose_by_blocks(
         standing = {k: offer for k, offer in offers.items() if offer is not None}
         if not standing:
             break
-        floor = _core.convolve.tie_floor(max(offer.maximum for offer in standing.values()))
+        floor = convolve.tie_floor(max(offer.maximum for offer in standing.values()))
         rivals = [k for k, offer in standing.items() if offer.maximum >= floor]
         if outdated := [k for k in rivals if k in stale]:
             fresh = ask([(blocks[k], near[k], -math.inf) for k in outdated])

@@ -9,8 +9,8 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from fastgrid import _blocks, _choice
-from fastgrid._arrays import Floats, Raster, as_array
 from fastgrid._disk import DiskSpec, weighted
+from fastgrid._validation import Floats, Raster, as_array
 
 
 def _chunk_field(disk: DiskSpec, mean: bool, workers: int | None, chunk: Any) -> Floats:

@@ -4,9 +4,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from fastgrid import _core
 from fastgrid._diamond import cell_counts, diamond_sum
+from fastgrid._runtime.dispatch import Kernel
 from fastgrid._spectra import Plane
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fastgrid._core import shrink
+else:
+    shrink = Kernel("fastgrid._core.shrink")
 
 BLOCK = 8  # the side of the blocks in _core/shrink.pyx
 BAND = 128  # rows filtered at a time, which bounds the float64 temporaries
@@ -21,7 +27,7 @@ def shrink_blocks(noisy: Plane, pilot: Plane, noise: Plane, workers: int) -> Pla
     """Keep the parts of each block where the pilot stands above the spectrum `noise`."""
     thresholds = np.maximum(_block_variances(noise), LEAST_VARIANCE)
     out = np.empty_like(noisy)
-    _core.shrink.shrink(noisy, pilot, thresholds, out, workers)
+    shrink.shrink(noisy, pilot, thresholds, out, workers)
     return out
 
 

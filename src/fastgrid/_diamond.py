@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgrid import _blocks
-from fastgrid._arrays import Floats
 from fastgrid._core.stencil import Diamond
+from fastgrid._validation import Floats
 
 
 def diamond_sum(plane: NDArray[np.floating], distance: int, workers: int | None) -> Floats:

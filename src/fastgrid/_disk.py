@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastgrid._arrays import Floats, as_length
 from fastgrid._core.stencil import DECAYS, Disk
+from fastgrid._validation import Floats, as_length
 
 Decay = str | Callable[[Floats], ArrayLike]
 CellSize = float | tuple[float, float]

@@ -3,21 +3,24 @@
 NumPy and SciPy load only when a shape needs them, so `fastgrid deblur` starts without either.
 """
 
-from fastgrid import _core
 from fastgrid._limits import MAX_FACTOR_BYTES
+from fastgrid._runtime.dispatch import Kernel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Protocol
 
-    from fastgrid._core.grid import Grid
+    from fastgrid._core import eliminate
+    from fastgrid._runtime.buffer import Buffer
 
     class Inverse(Protocol):
         growth: float  # about the norm of K's inverse, or -1 if K is singular
 
         def solve(
-            self, blurred: Grid, out: Grid, workers: int | None, unit: float = 0, /
+            self, blurred: Buffer, out: Buffer, workers: int | None, unit: float = 0, /
         ) -> float: ...
+else:
+    eliminate = Kernel("fastgrid._core.eliminate")
 
 
 class NotUniqueError(ValueError):
@@ -67,7 +70,7 @@ def _cheapest(rows: int, cols: int, distance: int) -> tuple[str, float]:
         return "copy", 0
     if distance > rows // 2 + cols // 2:  # two cells near the centre both see the whole image
         raise _not_unique(rows, cols, distance)
-    work, size = _core.eliminate.cost(rows, cols, distance)
+    work, size = eliminate.cost(rows, cols, distance)
     if rows * cols <= ALWAYS_ELIMINATE_CELLS:
         return "eliminate", size
 
@@ -92,9 +95,9 @@ def _cheapest(rows: int, cols: int, distance: int) -> tuple[str, float]:
 def factor(method: str, rows: int, cols: int, distance: int, workers: int | None) -> "Inverse":
     inverse: Inverse
     if method == "copy":
-        inverse = _core.eliminate.Factors(1, 1, 0, workers)  # each cell is an image of its own
+        inverse = eliminate.Factors(1, 1, 0, workers)  # each cell is an image of its own
     elif method == "eliminate":
-        inverse = _core.eliminate.Factors(rows, cols, distance, workers)
+        inverse = eliminate.Factors(rows, cols, distance, workers)
     else:
         from fastgrid._capacitance import LargeInverse
 

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastgrid import _blocks
-from fastgrid._arrays import Floats, any_array, as_array, as_count, as_length, as_workers
-from fastgrid._core.grid import Grid
-from fastgrid._core.runtime import thread_count
 from fastgrid._core.stencil import Diamond
 from fastgrid._inverse import NotUniqueError, inverse_for
+from fastgrid._runtime.buffer import Buffer
+from fastgrid._runtime.threads import thread_count
+from fastgrid._validation import Floats, any_array, as_array, as_count, as_length, as_workers
 
 __all__ = ["NotUniqueError", "blur", "deblur", "restore"]
 
@@ -86,7 +86,7 @@ def deblur(
         packed, out = planes, np.empty(planes.shape)
     else:
         packed = out = planes.astype(np.float64, order="C")
-    stacks = Grid(packed.reshape(-1, cols)), Grid(out.reshape(-1, cols))
+    stacks = Buffer(packed.reshape(-1, cols)), Buffer(out.reshape(-1, cols))
     if math.isnan(inverse.solve(*stacks, workers)):
         _check_finite(planes, "blurred")
         raise ValueError("blurred is so large that its inverse overflows float64")

@@ -10,9 +10,9 @@ from typing import Final, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastgrid._arrays import as_array, as_cells, as_count, as_flags, as_workers, same_shape
 from fastgrid._core import bfs, farthest, terrain
-from fastgrid._core.grid import Grid
+from fastgrid._runtime.buffer import Buffer
+from fastgrid._validation import as_array, as_cells, as_count, as_flags, as_workers, same_shape
 
 UNREACHABLE: Final = 2**31 - 1
 """The cost of a cell out of reach. It is the largest int32, so `costs <= t` is always right."""
@@ -68,7 +68,9 @@ def removal_costs(
     budget = None if budget is None else as_count(budget, "budget")
     costs = np.full(blocked.shape, UNREACHABLE, np.int32)
     if len(cells):
-        bfs.fill_costs(terrain.Terrain(Grid(blocked), barred), Grid(cells), budget, Grid(costs))
+        bfs.fill_costs(
+            terrain.Terrain(Buffer(blocked), barred), Buffer(cells), budget, Buffer(costs)
+        )
     return costs
 
 
@@ -86,7 +88,7 @@ def removal_route(
     """
     blocked, barred = _map(obstacles, walls)
     ends = _cell(start, "start", blocked.shape), _cell(goal, "goal", blocked.shape)
-    found = bfs.find_route(terrain.Terrain(Grid(blocked), barred), *ends)
+    found = bfs.find_route(terrain.Terrain(Buffer(blocked), barred), *ends)
     if found is None:
         return None
     cells = np.frombuffer(found, np.int64).reshape(-1, 2)
@@ -113,12 +115,12 @@ def farthest_pair(
     """
     blocked, barred = _map(obstacles, walls)
     squared, start, end = farthest.farthest_pair(
-        Grid(blocked), barred, as_count(budget, "budget"), as_workers(workers)
+        Buffer(blocked), barred, as_count(budget, "budget"), as_workers(workers)
     )
     return Pair(start, end, math.sqrt(squared))
 
 
-def _map(obstacles: ArrayLike, walls: ArrayLike | None) -> tuple[NDArray[np.bool_], Grid | None]:
+def _map(obstacles: ArrayLike, walls: ArrayLike | None) -> tuple[NDArray[np.bool_], Buffer | None]:
     array = as_array(obstacles, "obstacles")
     terrain.check_size(*array.shape)
     blocked = np.ascontiguousarray(as_flags(array, "obstacles"))
@@ -126,7 +128,7 @@ def _map(obstacles: ArrayLike, walls: ArrayLike | None) -> tuple[NDArray[np.bool
         return blocked, None
     array = as_array(walls, "walls")
     same_shape(array, "walls", blocked.shape)
-    return blocked, Grid(np.ascontiguousarray(as_flags(array, "walls")))
+    return blocked, Buffer(np.ascontiguousarray(as_flags(array, "walls")))
 
 
 def _cell(value: ArrayLike, name: str, shape: tuple[int, ...]) -> tuple[int, int]:

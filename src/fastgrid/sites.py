@@ -7,7 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastgrid import _blocks, _choice
-from fastgrid._arrays import (
+from fastgrid._choice import Site
+from fastgrid._disk import CellSize, Decay, DiskSpec, describe, weighted
+from fastgrid._limits import MAX_RASTER_CELLS
+from fastgrid._validation import (
     Floats,
     Raster,
     Slices,
@@ -17,9 +20,6 @@ from fastgrid._arrays import (
     as_workers,
     same_shape,
 )
-from fastgrid._choice import Site
-from fastgrid._disk import CellSize, Decay, DiskSpec, describe, weighted
-from fastgrid._limits import MAX_RASTER_CELLS
 
 __all__ = ["Site", "best_site", "best_sites", "disk_mean", "disk_sum", "sum_blocks"]
 

@@ -1,7 +1,7 @@
-from fastgrid._core.grid import Grid
 from fastgrid._core.terrain import Terrain
+from fastgrid._runtime.buffer import Buffer
 
-def fill_costs(terrain: Terrain, sources: Grid, budget: int | None, costs: Grid) -> None: ...
+def fill_costs(terrain: Terrain, sources: Buffer, budget: int | None, costs: Buffer) -> None: ...
 def find_route(
     terrain: Terrain, start: tuple[int, int], goal: tuple[int, int], budget: int | None = None
 ) -> bytearray | None: ...

@@ -10,9 +10,10 @@ predicted, so each neighbour is written to both arrays and only the counts depen
 from libc.stdint cimport UINT64_MAX, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memmove
 
-from fastgrid._core.grid cimport INT32, INT64, Grid
-from fastgrid._core.runtime cimport Arena, Worker, interrupted, spread
-from fastgrid._core.simd cimport LANES  # no-cython-lint: its header forces inlining
+from fastgrid._runtime.buffer cimport INT32, INT64, Buffer
+from fastgrid._runtime.arena cimport Arena
+from fastgrid._runtime.threads cimport Worker, interrupted, parallel_for
+from fastgrid._runtime.simd cimport LANES  # no-cython-lint: its header forces inlining
 from fastgrid._core.terrain cimport FREE, OBSTACLE, Map, Terrain, index_of
 
 # An entry is its steps, the side that it was entered by, and its flat index, high bits to low.
@@ -133,7 +134,7 @@ cdef void begin_at(Search* search, Py_ssize_t row, Py_ssize_t col) noexcept:
     enter(search, cell, search.map.ground[cell], 0)
 
 
-def fill_costs(Terrain terrain, Grid sources, budget, Grid costs):
+def fill_costs(Terrain terrain, Buffer sources, budget, Buffer costs):
     """Write the cost of each cell within the budget. `sources` has a (row, col) in each row."""
     cdef const int64_t* cells = <int64_t*>sources.packed(INT64)
     cdef Arena memory = Arena()
@@ -143,7 +144,7 @@ def fill_costs(Terrain terrain, Grid sources, budget, Grid costs):
     search.costs = <int32_t*>costs.packed(INT32)
     for k in range(sources.source.rows):
         begin_at(&search, cells[2 * k], cells[2 * k + 1])
-    spread(run, &search, 1, 1)
+    parallel_for(run, &search, 1, 1)
 
 
 cdef bint search_between(Search* search, start, goal, Py_ssize_t trial) except -1:
@@ -152,7 +153,7 @@ cdef bint search_between(Search* search, start, goal, Py_ssize_t trial) except -
     search.queued = search.deferred_count = 0
     if search.map.ground[search.goal]:
         begin_at(search, start[0], start[1])
-    spread(run, search, 1, 1)
+    parallel_for(run, search, 1, 1)
     return search.last == UINT64_MAX or <Py_ssize_t>(search.last & INDEX_MASK) == search.goal
 
 

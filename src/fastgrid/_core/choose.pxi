@@ -328,7 +328,8 @@ cdef class Chooser(Tiling):
 
     cdef Search search
 
-    def __init__(self, Grid grid, Stencil stencil, threads, window, Grid allowed, Py_ssize_t count,
+    def __init__(self, Buffer grid, Stencil stencil, threads, window, Buffer allowed,
+                 Py_ssize_t count,
                  Stencil spacing, taken, double floor):
         cdef Search* search = &self.search
         self.plan(grid, stencil, threads, window, True)
@@ -353,7 +354,7 @@ cdef class Chooser(Tiling):
                         + tile_looks(&self.job) * (1 + min(count, tile_count(&self.job)) // 4))
         if self.job.blank.transform != NULL:  # from here on, tiles come one at a time
             self.job.blank.workers *= self.job.workers
-        spread(take_sites, search, 1, 1)
+        parallel_for(take_sites, search, 1, 1)
         if search.answer.cell.row >= 0 and not fabs(search.leader.sum.value) < INFINITY:
             raise ValueError("a sum is too large for float64")
 

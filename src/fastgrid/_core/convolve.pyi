@@ -1,16 +1,16 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from fastgrid._core.grid import Grid
 from fastgrid._core.stencil import Stencil
+from fastgrid._runtime.buffer import Buffer
 
 _Site = TypeVar("_Site", bound=tuple[int, int, float])
 _Window = tuple[int, int, int, int] | None
 
 def write(
-    grid: Grid,
+    grid: Buffer,
     stencil: Stencil,
-    out: Grid,
+    out: Buffer,
     mean: bool,
     threads: int | None,
     window: _Window = None,
@@ -20,11 +20,11 @@ def write(
 class Chooser:
     def __init__(
         self,
-        grid: Grid,
+        grid: Buffer,
         stencil: Stencil,
         threads: int | None,
         window: _Window,
-        allowed: Grid | None,
+        allowed: Buffer | None,
         count: int,
         spacing: Stencil | None,
         taken: Sequence[tuple[int, int]],

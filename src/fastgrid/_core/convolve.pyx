@@ -4,7 +4,7 @@ The parts are included rather than imported, because each is compiled for each S
 again in float32 by screen.pyx.
 """
 
-from fastgrid._core.grid cimport PRESENCE
+from fastgrid._runtime.buffer cimport PRESENCE
 
 include "fastgrid/_core/tile.pxi"
 include "fastgrid/_core/mean.pxi"
@@ -59,7 +59,7 @@ cdef void write_tile(void* argument, Py_ssize_t turn, Worker* worker) noexcept n
     in_bands(divide_band, &division, &tile, worker)
 
 
-def write(Grid grid, Stencil stencil, Grid out, bint mean, threads, window=None,
+def write(Buffer grid, Stencil stencil, Buffer out, bint mean, threads, window=None,
           bint may_slide=True):
     """Write the sums or the means of a window (top, left, rows, cols), by default the whole grid.
 

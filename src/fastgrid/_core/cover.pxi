@@ -2,7 +2,7 @@
 
 from libc.string cimport memcpy
 
-from fastgrid._core.simd cimport at_least, blend, ceil_div
+from fastgrid._runtime.simd cimport at_least, blend, ceil_div
 
 cdef enum:
     # The bit planes: the two that `cover` works in, and those that its callers fill.

@@ -12,9 +12,10 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
-from fastgrid._core.grid cimport FLOAT64, Grid
-from fastgrid._core.runtime cimport Arena, Worker, interrupted, spread, thread_count
-from fastgrid._core.simd cimport (
+from fastgrid._runtime.buffer cimport FLOAT64, Buffer
+from fastgrid._runtime.arena cimport Arena
+from fastgrid._runtime.threads cimport Worker, interrupted, parallel_for, thread_count
+from fastgrid._runtime.simd cimport (
     LANES,
     blend,
     ceil_div,
@@ -471,7 +472,7 @@ cdef class Factors:
             block.scratch = <double*>scratch.take(block.size + 1, LANES * sizeof(double))
         block = &system.blocks[0]
         cdef double work = 4.0 * block.size * block.band * block.band
-        spread(prepare_block, system, 4, thread_count(workers, 1 + work / THREAD_WORK))
+        parallel_for(prepare_block, system, 4, thread_count(workers, 1 + work / THREAD_WORK))
         with nogil:
             count_cells(&system.shape, system.counts)
         for k in range(4):
@@ -481,7 +482,7 @@ cdef class Factors:
             if not system.blocks[k].growth <= self.growth:
                 self.growth = min(INFINITY, system.blocks[k].growth)
 
-    def solve(self, Grid blurred, Grid out, threads, double unit=0):
+    def solve(self, Buffer blurred, Buffer out, threads, double unit=0):
         """Deblur images that lie one after another; `out` may be `blurred`.
 
         Give `unit` if the results will be rounded to multiples of it, so that ties are settled.
@@ -508,7 +509,7 @@ cdef class Factors:
                                              sizeof(double))
         stack.peaks = stack.scratch + workers * 4 * stack.cells * LANES
         memset(stack.peaks, 0, workers * sizeof(double))
-        spread(solve_groups, &stack, tasks, workers)
+        parallel_for(solve_groups, &stack, tasks, workers)
         for slot in range(1, workers):
             stack.peaks[0] = max(stack.peaks[0], stack.peaks[slot]) + 0 * stack.peaks[slot]
         return stack.peaks[0]

@@ -11,11 +11,17 @@ Everything here is an integer, so the same pair wins on every CPU.
 
 from math import isqrt
 
-from fastgrid import _core
 from fastgrid._core.bfs import find_route
-from fastgrid._core.grid import Grid
 from fastgrid._core.regions import Graph
 from fastgrid._core.terrain import Terrain
+from fastgrid._runtime.buffer import Buffer
+from fastgrid._runtime.dispatch import Kernel
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fastgrid._core import widths
+else:
+    widths = Kernel("fastgrid._core.widths")
 
 Cell = tuple[int, int]
 Pair = tuple[int, Cell, Cell]  # the squared distance, and the two ends
@@ -27,7 +33,9 @@ SEARCH_COST = 4
 SEARCH_OVERHEAD = 200
 
 
-def farthest_pair(obstacles: Grid, walls: Grid | None, budget: int, workers: int | None) -> Pair:
+def farthest_pair(
+    obstacles: Buffer, walls: Buffer | None, budget: int, workers: int | None
+) -> Pair:
     rows, cols = obstacles.shape
     budget = min(budget, rows * cols)
     if budget == 0:
@@ -87,8 +95,8 @@ def _search(terrain: Terrain, shape: Cell, budget: int, workers: int | None) -> 
     graph = Graph(terrain)
     if not graph:
         raise ValueError("no cell is usable: each is a wall, or an obstacle with a budget of 0")
-    at_once = _core.widths.DIRECTIONS
-    sweeps = _core.widths.Widths(graph, budget, workers)
+    at_once = widths.DIRECTIONS
+    sweeps = widths.Widths(graph, budget, workers)
     polygon = _Polygon(shape)
     best, visited = graph.probe(1, budget)
     step = 2 * polygon.quarter // at_once
@@ -121,6 +129,6 @@ def _search(terrain: Terrain, shape: Cell, budget: int, workers: int | None) -> 
         if graph.prune(budget, len(graph) * 2 // 3):
             del graph, sweeps  # before their successors take memory
             graph = Graph(terrain)
-            sweeps = _core.widths.Widths(graph, budget, workers)
+            sweeps = widths.Widths(graph, budget, workers)
         cones, lanes = _split(cones, -(-len(cones) // at_once) * at_once)
     return best[0], min(best[1:]), max(best[1:])

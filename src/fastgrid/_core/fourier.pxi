@@ -14,7 +14,7 @@ one root, where convolution is a product. Three things follow.
 
 from libc.math cimport M_PI, cos, sin
 
-from fastgrid._core.runtime cimport Arena
+from fastgrid._runtime.arena cimport Arena
 
 cdef enum:
     MAX_PASSES = 32

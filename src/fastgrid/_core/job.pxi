@@ -3,9 +3,9 @@
 The tiling depends on the shapes alone, so no result depends on the number of threads.
 """
 
-from fastgrid._core.grid cimport Grid
-from fastgrid._core.runtime cimport spread, thread_count
-from fastgrid._core.simd cimport fetch_add
+from fastgrid._runtime.buffer cimport Buffer
+from fastgrid._runtime.threads cimport parallel_for, thread_count
+from fastgrid._runtime.simd cimport fetch_add
 from fastgrid._core.stencil cimport Stencil
 
 cdef enum:
@@ -73,7 +73,7 @@ cdef class Tiling:
     cdef Arena memory
     cdef tuple held
 
-    cdef int plan(self, Grid grid, Stencil stencil, threads, window, bint may_slide) except -1:
+    cdef int plan(self, Buffer grid, Stencil stencil, threads, window, bint may_slide) except -1:
         cdef Job* job = &self.job
         cdef const Offsets* offsets = &stencil.offsets
         cdef Shape shape = shape_of(offsets)
@@ -126,7 +126,7 @@ cdef class Tiling:
         return 0
 
     cdef int run(self, Task task, void* argument) except -1:
-        spread(task, argument, tile_count(&self.job), self.job.workers)
+        parallel_for(task, argument, tile_count(&self.job), self.job.workers)
         if self.job.infinite and not SINGLE:  # a float32 may have overflowed
             raise ValueError("grid holds infinity; use NaN for a missing cell")
         return 0

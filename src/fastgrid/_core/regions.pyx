@@ -3,8 +3,8 @@
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from fastgrid._core.runtime cimport Task, Worker, interrupted, spread
-from fastgrid._core.simd cimport ceil_div
+from fastgrid._runtime.threads cimport Task, Worker, interrupted, parallel_for
+from fastgrid._runtime.simd cimport ceil_div
 from fastgrid._core.terrain cimport CLOSED, FREE, OBSTACLE, Map, index_of
 
 cdef enum:
@@ -108,7 +108,7 @@ cdef void write_lists(void* job, Py_ssize_t batch, Worker* worker) noexcept nogi
 
 
 cdef int in_order(Task task, Builder* builder) except -1:
-    return spread(task, builder, ceil_div(builder.end - builder.begin, BATCH), 1)
+    return parallel_for(task, builder, ceil_div(builder.end - builder.begin, BATCH), 1)
 
 
 cdef struct Flood:
@@ -210,7 +210,7 @@ cdef class Graph:
         self.queue[0] = node_of(network, point)
         cdef Flood flood = Flood(network, self.queue, self.seen, 1,
                                  budget - (self.queue[0] < network.first_region))
-        spread(run_flood, &flood, 1, 1)
+        parallel_for(run_flood, &flood, 1, 1)
         cdef Point other, start = point_at(network, point), end = start
         cdef int64_t down, across, farthest = 0
         cdef Py_ssize_t k, node
@@ -254,7 +254,7 @@ cdef class Graph:
                 flood.count += marked
             memset(network.marks, 0, first_point(network, network.nodes))
         if flood.count <= most:
-            spread(run_flood, &flood, 1, 1)
+            parallel_for(run_flood, &flood, 1, 1)
         with nogil:
             for node in range(1, network.nodes if flood.count <= most else 0):
                 if not flood.seen[node]:

@@ -10,8 +10,8 @@ error / TOLERANCE. Most tiles have none. Otherwise, from the cheapest step to th
    the sum follows a bit plane of those.
 """
 
-from fastgrid._core.grid cimport BELOW_CEILING, MAGNITUDES
-from fastgrid._core.simd cimport count_bits, fetch_add, lowest_bit
+from fastgrid._runtime.buffer cimport BELOW_CEILING, MAGNITUDES
+from fastgrid._runtime.simd cimport count_bits, fetch_add, lowest_bit
 
 cdef double SMALLEST = 5e-324
 # Each layer drops the cells within this factor of the peak. An output in doubt that sees one of

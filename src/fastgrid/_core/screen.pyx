@@ -35,7 +35,7 @@ cdef void sum_tile(Tile* tile, Worker* worker) noexcept nogil:
         tile.error = NAN
 
 
-def is_worth_trying(Grid grid, Stencil stencil):
+def is_worth_trying(Buffer grid, Stencil stencil):
     """Not if many cells are level with the highest: their sums tie, and float32 cannot tell."""
     cdef double value, highest = -INFINITY
     cdef int k, level = 0

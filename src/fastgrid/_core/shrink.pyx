@@ -12,8 +12,9 @@ every block that touches it and writes only its own pixels, so threads never mee
 
 from libc.string cimport memset
 
-from fastgrid._core.runtime cimport Arena, Worker, spread
-from fastgrid._core.simd cimport LANES, ceil_div, load, round_up, splat, store, vector
+from fastgrid._runtime.arena cimport Arena
+from fastgrid._runtime.threads cimport Worker, parallel_for
+from fastgrid._runtime.simd cimport LANES, ceil_div, load, round_up, splat, store, vector
 
 
 cdef enum:
@@ -72,7 +73,7 @@ def shrink(
     cdef Job job = Job(
         &noisy[0, 0], &pilot[0, 0], &thresholds[0, 0], &out[0, 0], rows, cols, scratch
     )
-    spread(shrink_tile, &job, tiles, workers)
+    parallel_for(shrink_tile, &job, tiles, workers)
 
 
 cdef void shrink_tile(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:

@@ -12,7 +12,7 @@ next partial. Each reach gets its own unrolled copy, so all of it stays in regis
 
 from libc.math cimport INFINITY, NAN
 
-from fastgrid._core.simd cimport REGISTERS, blend, delayed, round_up, store_first
+from fastgrid._runtime.simd cimport REGISTERS, blend, delayed, round_up, store_first
 
 cdef enum:
     MAX_SLIDE = 6  # beyond this reach the transform is faster

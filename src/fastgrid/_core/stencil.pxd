@@ -1,7 +1,7 @@
 """Offset tables. Every shape here is the same after either flip, so one quadrant describes it."""
 
-from fastgrid._core.grid cimport Source
-from fastgrid._core.runtime cimport Arena
+from fastgrid._runtime.buffer cimport Source
+from fastgrid._runtime.arena cimport Arena
 
 
 cdef struct Offsets:

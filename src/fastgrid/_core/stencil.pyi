@@ -1,4 +1,4 @@
-from fastgrid._core.grid import Grid
+from fastgrid._runtime.buffer import Buffer
 
 DECAYS: tuple[str, ...]
 
@@ -6,7 +6,7 @@ class Stencil:
     @property
     def reach(self) -> tuple[int, int]: ...
     @property
-    def weights(self) -> Grid: ...
+    def weights(self) -> Buffer: ...
     def measure(self) -> None: ...
 
 class Diamond(Stencil):

@@ -6,8 +6,8 @@ every SIMD level.
 
 from libc.math cimport INFINITY, exp, fabs, isfinite, nextafter, sqrt
 
-from fastgrid._core.grid cimport FLOAT64, Grid, cell_at, convert_row, is_plain
-from fastgrid._core.simd cimport LANES  # no-cython-lint: its header forces inlining
+from fastgrid._runtime.buffer cimport FLOAT64, Buffer, cell_at, convert_row, is_plain
+from fastgrid._runtime.simd cimport LANES  # no-cython-lint: its header forces inlining
 
 from fastgrid._limits import MAX_QUADRANT_CELLS
 
@@ -49,8 +49,8 @@ cdef class Stencil:
     @property
     def weights(self):
         """One quadrant. Whoever changes it calls `measure` afterwards."""
-        return Grid.wrap(self, self.offsets.weights, self.offsets.row_reach + 1,
-                         self.offsets.col_reach + 1, FLOAT64)
+        return Buffer.wrap(self, self.offsets.weights, self.offsets.row_reach + 1,
+                           self.offsets.col_reach + 1, FLOAT64)
 
     cdef double* new_weights(self) except NULL:
         cdef Py_ssize_t count = (self.offsets.row_reach + 1) * (self.offsets.col_reach + 1)

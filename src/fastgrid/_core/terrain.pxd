@@ -2,8 +2,8 @@
 
 from libc.stdint cimport uint8_t
 
-from fastgrid._core.grid cimport Grid
-from fastgrid._core.runtime cimport Arena
+from fastgrid._runtime.buffer cimport Buffer
+from fastgrid._runtime.arena cimport Arena
 
 
 cdef enum Ground:
@@ -20,7 +20,7 @@ cdef struct Map:
 cdef class Terrain:
     cdef Map map
     cdef Arena memory
-    cdef Grid obstacles, walls
+    cdef Buffer obstacles, walls
     cdef uint8_t blocked
 
     cdef int lay_out(self) except -1

@@ -1,13 +1,13 @@
 from typing import Literal
 
-from fastgrid._core.grid import Grid
+from fastgrid._runtime.buffer import Buffer
 
 def check_size(rows: int, cols: int) -> None: ...
 
 class Terrain:
     def __init__(
         self,
-        obstacles: Grid,
-        walls: Grid | None = None,
+        obstacles: Buffer,
+        walls: Buffer | None = None,
         treat: Literal["free", "closed"] | None = None,
     ) -> None: ...

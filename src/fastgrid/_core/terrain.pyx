@@ -2,7 +2,7 @@
 
 from libc.string cimport memset
 
-from fastgrid._core.grid cimport BOOL, Grid
+from fastgrid._runtime.buffer cimport BOOL, Buffer
 
 from fastgrid._limits import MAX_CELLS, MAX_MAP_SIDE
 
@@ -29,7 +29,7 @@ cdef void lay_row(uint8_t* ground, Py_ssize_t cols, const uint8_t* obstacles,
 cdef class Terrain:
     """A map that a search uses up. `treat` may turn every obstacle "free" or "closed"."""
 
-    def __init__(self, Grid obstacles, Grid walls=None, treat=None):
+    def __init__(self, Buffer obstacles, Buffer walls=None, treat=None):
         cdef Py_ssize_t rows = obstacles.source.rows, cols = obstacles.source.cols
         check_size(rows, cols)
         self.obstacles, self.walls, self.memory = obstacles, walls, Arena()

@@ -3,9 +3,9 @@
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from fastgrid._core.grid cimport Box, Source, cell_at, convert_row, is_plain
-from fastgrid._core.runtime cimport Task, Worker, share
-from fastgrid._core.simd cimport (
+from fastgrid._runtime.buffer cimport Box, Source, cell_at, convert_row, is_plain
+from fastgrid._runtime.threads cimport Task, Worker, nested_for
+from fastgrid._runtime.simd cimport (
     LANES,
     LINE,
     SCALAR_EPSILON,
@@ -142,7 +142,7 @@ cdef inline Py_ssize_t band_start(Py_ssize_t count, Py_ssize_t band) noexcept no
 cdef inline void in_bands(Task task, void* job, const Tile* tile, Worker* worker) noexcept nogil:
     cdef Py_ssize_t band
     if tile.workers > 1:
-        share(task, job, BANDS, tile.workers, worker)
+        nested_for(task, job, BANDS, tile.workers, worker)
     else:
         for band in range(BANDS):
             task(job, band, worker)

@@ -8,9 +8,9 @@ all but the first pass or two run in cache. The stencil is even, so its spectrum
 
 from libc.math cimport INFINITY, NAN, fabs, sqrt
 
-from fastgrid._core.grid cimport FLOAT64, VALUES, Strided
-from fastgrid._core.runtime cimport interrupted
-from fastgrid._core.simd cimport round_up, transpose
+from fastgrid._runtime.buffer cimport FLOAT64, VALUES, Strided
+from fastgrid._runtime.threads cimport interrupted
+from fastgrid._runtime.simd cimport round_up, transpose
 
 # Round-off in an output, over the product of the norms of the tile and the weights. It measures
 # up to 3.4 epsilons where the output is as large as that product, and about 1 beside a spike.
@@ -265,7 +265,7 @@ cdef void analyse(Tile tile, Worker* worker) noexcept nogil:
     )
     tile.box = tile.seen = Box(0, 0, rows, cols)
     load_planes(&run, &tile, True, worker)
-    share(descend_chunk, &run, run.transform.down.radices[0], tile.workers, worker)
+    nested_for(descend_chunk, &run, run.transform.down.radices[0], tile.workers, worker)
 
 
 cdef double run_transform(Run* run, Tile* tile, Worker* worker) noexcept nogil:
@@ -282,7 +282,7 @@ cdef double run_transform(Run* run, Tile* tile, Worker* worker) noexcept nogil:
     if peak == 0:
         tile.error = 0
     elif peak * cells * max(tile.offsets.total, 1.0) < SCALAR_MAX / 4:
-        share(descend_chunk, run, transform.down.radices[0], tile.workers, worker)
+        nested_for(descend_chunk, run, transform.down.radices[0], tile.workers, worker)
         norm = sqrt(tile.survey.energy)
         if not sqrt(SCALAR_MIN) / SCALAR_EPSILON < norm < INFINITY:  # the squares left the range
             norm = peak * sqrt(cells)

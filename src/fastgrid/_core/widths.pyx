@@ -13,8 +13,16 @@ There are eight directions at every SIMD level, so that the same pair wins on ev
 from libc.stdint cimport INT32_MAX, int32_t
 
 from fastgrid._core.regions cimport Graph, Network, Point, first_point, point_at
-from fastgrid._core.runtime cimport Arena, Task, Worker, interrupted, share, spread, thread_count
-from fastgrid._core.simd cimport ceil_div, prefetch
+from fastgrid._runtime.arena cimport Arena
+from fastgrid._runtime.threads cimport (
+    Task,
+    Worker,
+    interrupted,
+    nested_for,
+    parallel_for,
+    thread_count,
+)
+from fastgrid._runtime.simd cimport ceil_div, prefetch
 
 cdef enum:
     BATCH = 4096  # nodes in a task
@@ -107,7 +115,7 @@ cdef void sweep_regions(void* job, Py_ssize_t batch, Worker* worker) noexcept no
 
 
 cdef inline void over(Task task, Sweep* sweep, Py_ssize_t nodes, Worker* worker) noexcept nogil:
-    share(task, sweep, ceil_div(nodes, BATCH), sweep.workers, worker)
+    nested_for(task, sweep, ceil_div(nodes, BATCH), sweep.workers, worker)
 
 
 cdef void run_sweeps(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
@@ -176,9 +184,9 @@ cdef class Widths:
         for k in range(8):
             down, across = directions[k % len(directions)]
             sweep.downs.lanes[k], sweep.acrosses.lanes[k] = down, across
-        spread(run_sweeps, sweep, 1, 1)
+        parallel_for(run_sweeps, sweep, 1, 1)
         sweep.bar = all_of(-1)
-        spread(find_leaders, sweep, ceil_div(sweep.network.nodes, BATCH), 1)
+        parallel_for(find_leaders, sweep, ceil_div(sweep.network.nodes, BATCH), 1)
         return [(sweep.bar.lanes[k], sweep.leaders[k]) for k in range(len(directions))]
 
     def mark(self, list bars):
@@ -186,5 +194,5 @@ cdef class Widths:
         cdef int k
         for k in range(8):
             self.sweep.bar.lanes[k] = bars[k % len(bars)]
-        spread(mark_points, &self.sweep, ceil_div(self.sweep.network.nodes, BATCH),
-               self.sweep.workers)
+        parallel_for(mark_points, &self.sweep, ceil_div(self.sweep.network.nodes, BATCH),
+                     self.sweep.workers)

@@ -54,9 +54,10 @@ def _run(name: str, arguments: list[str]) -> int:
     if name in COMMANDS:
         __import__(f"fastgrid.cli.{name}", fromlist=["main"]).main(arguments)
     elif name == "--version":
-        from fastgrid._core import LEVEL, runtime
+        from fastgrid._runtime.dispatch import LEVEL
+        from fastgrid._runtime.threads import thread_count
 
-        print(f"fastgrid {__version__} (SIMD {LEVEL}, workers {runtime.thread_count(None)})")
+        print(f"fastgrid {__version__} (SIMD {LEVEL}, workers {thread_count(None)})")
     elif name in ("-h", "--help"):
         modules = (__import__(f"fastgrid.cli.{n}", fromlist=["HELP"]) for n in STDIN_COMMANDS)
         print(HELP, *(module.HELP for module in modules), sep="\n", end="")

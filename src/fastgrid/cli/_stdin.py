@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn
 
-    from fastgrid._core.grid import Grid
+    from fastgrid._runtime.buffer import Buffer
 
 
 def misuse(usage: str, fault: str) -> "NoReturn":
@@ -21,7 +21,7 @@ def serve(
     command: str,
     usage: str,
     arguments: list[str],
-    answer: "Callable[[Grid, Any], bytes]",
+    answer: "Callable[[Buffer, Any], bytes]",
     between: bytes = b"",
 ) -> None:
     """Write the answer to each case of standard input, or of the file that `arguments` names."""

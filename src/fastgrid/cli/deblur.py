@@ -1,7 +1,7 @@
 """`fastgrid deblur`: the exact inverse of each case's blur."""
 
-from fastgrid._core.grid import Grid
 from fastgrid._inverse import inverse_for
+from fastgrid._runtime.buffer import Buffer
 from fastgrid.cli._stdin import serve
 from fastgrid.formats.printing import image_lines
 
@@ -20,7 +20,7 @@ ERROR = 2 * 2.0**-53 * 18_000
 LAST_PLACE = 0.01
 
 
-def answer(image: Grid, distance: int) -> bytes:
+def answer(image: Buffer, distance: int) -> bytes:
     rows, cols = image.shape
     peak = inverse_for(rows, cols, distance, None).solve(image, image, None, LAST_PLACE)
     if peak != peak:

@@ -3,7 +3,7 @@
 from math import isqrt
 
 from fastgrid._core.farthest import farthest_pair
-from fastgrid._core.grid import Grid
+from fastgrid._runtime.buffer import Buffer
 from fastgrid.cli._stdin import misuse, serve
 
 HELP = """\
@@ -38,7 +38,7 @@ def main(arguments: list[str]) -> None:
         else:
             misuse(HELP, f"--decimals takes a whole number up to {MAX_DECIMALS}, not {value!r}")
 
-    def answer(obstacles: Grid, budget: int) -> bytes:
+    def answer(obstacles: Buffer, budget: int) -> bytes:
         return root_line(farthest_pair(obstacles, None, budget, None)[0], decimals)
 
     serve("reach", HELP, rest, answer)

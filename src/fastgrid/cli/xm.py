@@ -1,8 +1,8 @@
 """`fastgrid xm`: the best site's value for each case."""
 
 from fastgrid._core.best import choose
-from fastgrid._core.grid import Grid
 from fastgrid._core.stencil import Disk
+from fastgrid._runtime.buffer import Buffer
 from fastgrid.cli._stdin import serve
 from fastgrid.formats.printing import site_line
 
@@ -20,7 +20,7 @@ usage: fastgrid xm [FILE]
 ERROR = 6 * 2.0**-53
 
 
-def answer(grid: Grid, radius: float) -> bytes:
+def answer(grid: Buffer, radius: float) -> bytes:
     disk = Disk(grid.shape, radius)
     disk.weigh("inverse")
     best = choose(grid, disk, None).last()

@@ -11,7 +11,7 @@ from libc.math cimport floor, isfinite
 from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memmove
 
-from fastgrid._core.grid cimport BOOL, FLOAT64, Grid
+from fastgrid._runtime.buffer cimport BOOL, FLOAT64, Buffer
 
 from fastgrid._limits import MAX_CELLS, MAX_MAP_SIDE
 
@@ -375,5 +375,5 @@ cdef class Cases:
         if self.is_reach:
             for k in range(self.count):
                 (<uint8_t*>self.values)[k] = self.values[k] != 0
-        grid = Grid.wrap(self.store, self.values, rows, cols, BOOL if self.is_reach else FLOAT64)
+        grid = Buffer.wrap(self.store, self.values, rows, cols, BOOL if self.is_reach else FLOAT64)
         return grid, int(header[2]) if self.is_deblur or self.is_reach else header[2]

@@ -5,8 +5,8 @@ from libc.math cimport fabs
 from libc.stdint cimport int64_t
 from libc.string cimport memcpy, memset
 
-from fastgrid._core.grid cimport FLOAT64, Grid
-from fastgrid._core.runtime cimport Arena
+from fastgrid._runtime.buffer cimport FLOAT64, Buffer
+from fastgrid._runtime.arena cimport Arena
 
 cdef double WHOLE_LIMIT = 1e15  # from here on a double has too few decimals to need rounding
 # An error bound beyond this part of the last place says nothing about ties, so it is cut to it.
@@ -56,7 +56,7 @@ def site_line(double value, double error):
     return line[: put(line, value, 3, 0, error)] + b"\n"
 
 
-def image_lines(Grid image, double error):
+def image_lines(Buffer image, double error):
     """Rows of `%8.2f`. A value within `error` of half-way counts as half-way."""
     cdef const double* values = <double*>image.packed(FLOAT64)
     cdef Py_ssize_t k, row, size = image.source.rows + SHORT, cols = image.source.cols

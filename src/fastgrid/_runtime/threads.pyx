@@ -1,10 +1,9 @@
-"""Scratch memory, a pool of parked threads, and the CPU probe.
+"""A pool of parked threads, and the polling that lets Ctrl-C end their work.
 
 OpenMP hangs after fork and stalls when a core is busy, so the pool is our own. The caller takes
 tasks too. One call owns the helpers at a time; a call that finds them taken runs alone.
 """
 
-cimport cython
 from cpython.pythread cimport (
     NOWAIT_LOCK,
     WAIT_LOCK,
@@ -13,22 +12,14 @@ from cpython.pythread cimport (
     PyThread_type_lock,
 )
 from libc.math cimport INFINITY
-from libc.stdint cimport uintptr_t
-from libc.stdlib cimport free, malloc
-from libc.string cimport memset
 
-from fastgrid._core.simd cimport (
-    FASTGRID_CHECKED,
-    cpu_level,
-    exchange,
-    fetch_add,
-    peek,
-    prefer_huge_pages,
-)
+from fastgrid._runtime.arena cimport Arena
+from fastgrid._runtime.simd cimport fetch_add, peek
 
 import os
 
 from fastgrid._limits import MAX_WORKERS
+from fastgrid._runtime.dispatch import WORKERS
 
 
 cdef extern from "Python.h" nogil:
@@ -45,85 +36,6 @@ cdef extern from "<time.h>" nogil:
         long tv_sec, tv_nsec
     int TIME_UTC
     int timespec_get(timespec*, int)
-
-
-def best_level():
-    """The index of the widest SIMD level that this CPU and this build have."""
-    return cpu_level()
-
-
-# Fresh pages cost about as much as a transform of them, so freed blocks of middling size wait
-# here for the next call: at most two of each power of two, 32 MB in all.
-cdef enum:
-    SMALLEST_KEPT = 15
-    LARGEST_KEPT = 23
-    CACHE_LINE = 64
-    HUGE_PAGE = 1 << 21
-
-cdef void* spare[LARGEST_KEPT + 1][2]
-
-cdef struct Block:
-    void* older
-    int size_class  # 0 if the block is not to be kept
-
-
-cdef void* allocate(void** newest, Py_ssize_t count, Py_ssize_t size, bint dense) except NULL:
-    if <double>count * size > 2.0 ** 62:
-        raise MemoryError
-    cdef size_t needed = count * size
-    cdef int size_class = 0
-    cdef Block* block = NULL
-    if dense and not FASTGRID_CHECKED and 1 << (SMALLEST_KEPT - 1) < needed <= 1 << LARGEST_KEPT:
-        size_class = SMALLEST_KEPT
-        while needed > <size_t>1 << size_class:
-            size_class += 1
-        needed = <size_t>1 << size_class
-        block = <Block*>exchange(&spare[size_class][0], NULL)
-        if block == NULL:
-            block = <Block*>exchange(&spare[size_class][1], NULL)
-
-    cdef size_t alignment = HUGE_PAGE if dense and needed >= HUGE_PAGE else CACHE_LINE
-    cdef bint fresh = block == NULL
-    if fresh:
-        block = <Block*>malloc(sizeof(Block) + alignment + needed)
-        if block == NULL:
-            raise MemoryError
-    block.older, block.size_class = newest[0], size_class
-    newest[0] = block
-    cdef void* start = <void*>((<uintptr_t>(block + 1) + alignment - 1) & ~(alignment - 1))
-    if fresh and alignment == HUGE_PAGE:
-        prefer_huge_pages(start, needed)
-    return start
-
-
-@cython.freelist(8)
-cdef class Arena:
-    """Owns scratch memory, so that its users have no clean-up paths."""
-
-    cdef void* take(self, Py_ssize_t count, Py_ssize_t size) except NULL:
-        return allocate(&self.newest, count, size, True)
-
-    cdef void* reserve(self, Py_ssize_t count, Py_ssize_t size) except NULL:
-        return allocate(&self.newest, count, size, False)
-
-    cdef void* zeros(self, Py_ssize_t count, Py_ssize_t size) except NULL:
-        return memset(self.take(count, size), 0, count * size)
-
-    def __dealloc__(self):
-        cdef Block* block
-        while self.newest != NULL:
-            block = <Block*>self.newest
-            self.newest = block.older
-            if block.size_class:
-                free(exchange(&spare[block.size_class][1],
-                              exchange(&spare[block.size_class][0], block)))
-            else:
-                free(block)
-
-
-cdef str WORKERS = os.environ.get("FASTGRID_WORKERS", "").strip()
-if WORKERS and not (WORKERS.isdecimal() and int(WORKERS) > 0):
-    raise ValueError(f"FASTGRID_WORKERS must be a whole number above 0, not {WORKERS!r}")
 
 
 cpdef int thread_count(workers, double useful=INFINITY) except -1:
@@ -214,7 +126,7 @@ cdef bint acquire_soon(PyThread_type_lock lock) noexcept nogil:
     return True
 
 
-cdef void serve(void* argument) noexcept nogil:
+cdef void run_helper(void* argument) noexcept nogil:
     cdef Helper* helper = <Helper*>argument
     cdef Worker worker
     while True:
@@ -225,7 +137,7 @@ cdef void serve(void* argument) noexcept nogil:
         PyThread_release_lock(helper.done)
 
 
-cdef int hire(int wanted) noexcept nogil:
+cdef int start_helpers(int wanted) noexcept nogil:
     """Start helpers until there are `wanted`, or the system has no more to give."""
     global helper_count
     cdef Helper* helper
@@ -238,13 +150,13 @@ cdef int hire(int wanted) noexcept nogil:
             break
         PyThread_acquire_lock(helper.start, WAIT_LOCK)
         PyThread_acquire_lock(helper.done, WAIT_LOCK)
-        if start_thread(serve, helper) == <unsigned long>-1:
+        if start_thread(run_helper, helper) == <unsigned long>-1:
             break
         helper_count += 1
     return min(wanted, helper_count)
 
 
-cdef void dismiss(Helper* helper, Worker* caller) noexcept nogil:
+cdef void wait_for(Helper* helper, Worker* caller) noexcept nogil:
     # Taking `start` back withdraws the work from a helper that has not woken yet.
     if PyThread_acquire_lock(helper.start, NOWAIT_LOCK) or acquire_soon(helper.done):
         return
@@ -252,29 +164,30 @@ cdef void dismiss(Helper* helper, Worker* caller) noexcept nogil:
         interrupted(caller)
 
 
-cdef void share(Task task, void* job, Py_ssize_t count, int workers, Worker* caller) noexcept nogil:
+cdef void nested_for(Task task, void* job, Py_ssize_t count, int workers,
+                     Worker* caller) noexcept nogil:
     cdef Work work = Work(task, job, count, 0, caller.stop)
-    cdef int k, hired = 0
+    cdef int k, helping = 0
     if workers < 2 or count < 2:
         take_tasks(&work, caller)
         return
     if fetch_add(&callers, 1) == 0:
-        hired = hire(min(workers, count) - 1)
-    if not hired:
+        helping = start_helpers(min(workers, count) - 1)
+    if not helping:
         fetch_add(&callers, -1)
-    for k in range(hired):
+    for k in range(helping):
         helpers[k].work = &work
         PyThread_release_lock(helpers[k].start)
     take_tasks(&work, caller)
-    for k in range(hired):
-        dismiss(&helpers[k], caller)
-    if hired:
+    for k in range(helping):
+        wait_for(&helpers[k], caller)
+    if helping:
         fetch_add(&callers, -1)
 
 
-cdef int spread(Task task, void* job, Py_ssize_t count, int workers) except -1:
+cdef int parallel_for(Task task, void* job, Py_ssize_t count, int workers) except -1:
     cdef Py_ssize_t stop = 0
     cdef Worker caller = Worker(0, &stop, 0)
     with nogil:
-        share(task, job, count, workers, &caller)
+        nested_for(task, job, count, workers, &caller)
     return -1 if stop else check_signals()

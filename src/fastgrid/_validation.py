@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeGuard
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgrid._core.grid import Grid
+from fastgrid._runtime.buffer import Buffer
 
 Floats = NDArray[np.float64]
 Slices = tuple[slice, slice]
@@ -79,11 +79,11 @@ def in_memory(window: object) -> NDArray[Any]:
     return array if is_native(array) else array.astype(np.float64)
 
 
-def as_grid(array: NDArray[Any]) -> Grid:
+def as_buffer(array: NDArray[Any]) -> Buffer:
     """A native array, with its mask if it has one."""
     if type(array) is np.ndarray:
-        return Grid(array)
-    return Grid(np.ma.getdata(array), Grid(np.ma.getmaskarray(array)))
+        return Buffer(array)
+    return Buffer(np.ma.getdata(array), Buffer(np.ma.getmaskarray(array)))
 
 
 def as_flags(value: object, name: str) -> NDArray[np.bool_]:

@@ -26,10 +26,10 @@ cdef Kind kind_of(const Py_buffer* buffer) except *:
     raise TypeError(f"no kernel reads buffers of format {buffer.format.decode()!r}")
 
 
-cdef class Grid:
+cdef class Buffer:
     """A view of an aligned 2-D buffer, and of an optional mask of the same shape."""
 
-    def __init__(self, cells, Grid mask=None):
+    def __init__(self, cells, Buffer mask=None):
         PyObject_GetBuffer(cells, &self.buffer, PyBUF_RECORDS_RO)
         if self.buffer.ndim != 2:
             raise TypeError("a grid has two dimensions")
@@ -42,9 +42,9 @@ cdef class Grid:
             self.owner, self.source.mask = mask, mask.source.cells
 
     @staticmethod
-    cdef Grid wrap(object owner, void* data, Py_ssize_t rows, Py_ssize_t cols, Kind kind):
+    cdef Buffer wrap(object owner, void* data, Py_ssize_t rows, Py_ssize_t cols, Kind kind):
         """View row-major memory that `owner` keeps alive."""
-        cdef Grid grid = Grid.__new__(Grid)
+        cdef Buffer grid = Buffer.__new__(Buffer)
         grid.owner = owner
         grid.source.rows, grid.source.cols, grid.source.kind = rows, cols, kind
         grid.source.cells = Strided(<char*>data, cols * ITEM_SIZES[<int>kind],

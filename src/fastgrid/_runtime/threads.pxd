@@ -1,13 +1,4 @@
-"""What every kernel runs on: scratch memory, threads and Ctrl-C."""
-
-
-cdef class Arena:
-    cdef void* newest
-
-    # Uninitialised and aligned to a cache line. It lives as long as the arena.
-    cdef void* take(self, Py_ssize_t count, Py_ssize_t size) except NULL
-    cdef void* reserve(self, Py_ssize_t count, Py_ssize_t size) except NULL  # mostly left untouched
-    cdef void* zeros(self, Py_ssize_t count, Py_ssize_t size) except NULL
+"""Parallel loops, and Ctrl-C."""
 
 
 cdef struct Worker:
@@ -21,10 +12,11 @@ ctypedef void (*Task)(void* job, Py_ssize_t index, Worker* worker) noexcept nogi
 cpdef int thread_count(workers, double useful=*) except -1
 
 # Run task(job, index, worker) for each index below `count`, without the GIL.
-cdef int spread(Task task, void* job, Py_ssize_t count, int workers) except -1
+cdef int parallel_for(Task task, void* job, Py_ssize_t count, int workers) except -1
 
 # The same from inside a task. Only the calling thread may ask for more than one worker.
-cdef void share(Task task, void* job, Py_ssize_t count, int workers, Worker* caller) noexcept nogil
+cdef void nested_for(Task task, void* job, Py_ssize_t count, int workers,
+                     Worker* caller) noexcept nogil
 
 # Whether a signal handler raised. A task that can run long asks, and returns early if so.
 cdef bint interrupted(Worker* worker) noexcept nogil

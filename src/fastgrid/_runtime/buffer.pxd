@@ -42,13 +42,13 @@ cdef struct Box:
     Py_ssize_t top, left, rows, cols
 
 
-cdef class Grid:
+cdef class Buffer:
     cdef Source source
     cdef Py_buffer buffer
     cdef object owner
 
     @staticmethod
-    cdef Grid wrap(object owner, void* data, Py_ssize_t rows, Py_ssize_t cols, Kind kind)
+    cdef Buffer wrap(object owner, void* data, Py_ssize_t rows, Py_ssize_t cols, Kind kind)
     cdef void* packed(self, Kind kind) except NULL
 
 

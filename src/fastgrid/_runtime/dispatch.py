@@ -1,0 +1,27 @@
+"""Read the settings from the environment, and load each vector kernel at the chosen SIMD level."""
+
+import os
+
+from fastgrid._runtime.cpu import best_level
+
+LEVELS = ("baseline", "avx2", "avx512")
+AVAILABLE = LEVELS[: best_level() + 1]
+LEVEL = os.environ.get("FASTGRID_SIMD") or AVAILABLE[-1]
+if LEVEL not in AVAILABLE:
+    raise ValueError(f"FASTGRID_SIMD is {LEVEL!r}, but this CPU has only: {', '.join(AVAILABLE)}")
+
+WORKERS = os.environ.get("FASTGRID_WORKERS", "").strip()
+if WORKERS and not (WORKERS.isdecimal() and int(WORKERS) > 0):
+    raise ValueError(f"FASTGRID_WORKERS must be a whole number above 0, not {WORKERS!r}")
+
+
+class Kernel:
+    """Stands for the module `name`, which is loaded at its first use."""
+
+    def __init__(self, name: str) -> None:
+        self.__name__ = name
+
+    def __getattr__(self, member: str) -> object:
+        found = getattr(__import__(f"{self.__name__}_{LEVEL}", fromlist=[member]), member)
+        setattr(self, member, found)
+        return found
