@@ -3,8 +3,9 @@ import plain
 import pytest
 from test_disk_sum import dense, signed, sparse, spiked
 
-from fastgrid import Site, _blocks, best_site, best_sites, disk_sum
-from fastgrid._core import best
+from fastgrid import Site, best_site, best_sites, disk_sum
+from fastgrid._convolve import blocks
+from fastgrid._sites import in_memory
 
 
 def constant(shape, rng):
@@ -73,7 +74,7 @@ def test_small_grids_until_no_site_fits(level, kind, rng):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("radius", [1.5, 8])
 def test_blocks_give_the_same_sites(kind, radius, rng, monkeypatch):
-    monkeypatch.setattr(_blocks, "SIDE", 16)
+    monkeypatch.setattr(blocks, "SIDE", 16)
     grid = kind((70, 110), rng)
     allowed = rng.random(grid.shape) < 0.5
     check(grid, radius, 15, grid.astype(">f8"))
@@ -92,12 +93,12 @@ def test_the_scale_moves_no_site(level, radius, scale, rng):
 
 @pytest.mark.parametrize("radius", [1.5, 20])
 def test_ordinary_data_need_no_float64_pass(level, radius, rng, monkeypatch):
-    monkeypatch.setattr(best.convolve, "Chooser", None)
+    monkeypatch.setattr(in_memory.float64, "Exact", None)
     check(rng.random((200, 300)), radius, 10)
 
 
 def test_a_tie_is_measured_from_the_overall_maximum(monkeypatch):
-    monkeypatch.setattr(_blocks, "SIDE", 4)
+    monkeypatch.setattr(blocks, "SIDE", 4)
     grid = np.zeros((1, 64))
     grid[0, [1, 2, 60]] = 1 - 1.4e-12, 1 - 0.7e-12, 1
     assert best_site(grid, 1).col == best_site(grid.astype(">f8"), 1).col == 2

@@ -6,7 +6,8 @@ from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
 from test_disk_sum import assert_local, sparse
 
-from fastgrid import _blocks, best_site, best_sites, disk_mean, disk_sum
+from fastgrid import best_site, best_sites, disk_mean, disk_sum
+from fastgrid._convolve import blocks
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -39,7 +40,7 @@ def test_nothing_runs_until_it_is_asked_for():
 
 
 def test_sites_match_those_in_memory(rng, monkeypatch):
-    monkeypatch.setattr(_blocks, "SIDE", 16)
+    monkeypatch.setattr(blocks, "SIDE", 16)
     grid, allowed = sparse((90, 100), rng), rng.random((90, 100)) < 0.5
     lazy, options = da.from_array(grid, (7, 40)), {"decay": lambda d: 0.5**d, "spacing": 9}
     assert best_site(lazy, 8) == best_site(grid, 8)

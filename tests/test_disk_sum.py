@@ -6,8 +6,9 @@ import pytest
 from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastgrid import _blocks, disk_mean, disk_sum
-from fastgrid._core.stencil import Disk
+from fastgrid import disk_mean, disk_sum
+from fastgrid._convolve import blocks
+from fastgrid._convolve.stencil import Disk
 from fastgrid._runtime.buffer import Buffer
 
 
@@ -136,7 +137,7 @@ def test_each_method_on_a_window(level, kind, may_slide, rng):
     grid, out = kind((70, 90), rng), np.empty((40, 31))
     disk = Disk(grid.shape, 4.2)
     disk.weigh("inverse")
-    _blocks.convolve.write(Buffer(grid), disk, Buffer(out), False, 2, (2, 50, 40, 31), may_slide)
+    blocks.float64.write(Buffer(grid), disk, Buffer(out), False, 2, (2, 50, 40, 31), may_slide)
     total, magnitudes, _ = plain.sums(grid, plain.disk(grid.shape, 4.2))
     assert_local(out, total[2:42, 50:81], magnitudes[2:42, 50:81])
 
@@ -156,7 +157,7 @@ def test_sums_of_data_that_is_not_negative_are_not_negative(level, rng):
 
 @pytest.mark.parametrize("dtype", [*"?bhilBHILefdg", ">f8", ">i2"])
 def test_every_dtype_and_layout(level, dtype, rng, monkeypatch):
-    monkeypatch.setattr(_blocks, "SIDE", 16)
+    monkeypatch.setattr(blocks, "SIDE", 16)
     grid = rng.integers(0 if np.dtype(dtype).kind == "u" else -100, 100, (37, 70)).astype(dtype)
     grid.flags.writeable = False
     unaligned = np.frombuffer(b"." + grid.tobytes(), dtype, offset=1).reshape(grid.shape)

@@ -3,15 +3,15 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgrid import _blocks
-from fastgrid._core.stencil import Diamond
+from fastgrid._convolve import blocks
+from fastgrid._convolve.stencil import Diamond
 from fastgrid._validation import Floats
 
 
 def diamond_sum(plane: NDArray[np.floating], distance: int, workers: int | None) -> Floats:
     """K times a picture."""
     out = np.empty(plane.shape)
-    _blocks.write(plane, Diamond(plane.shape, distance), out, False, workers)
+    blocks.write(plane, Diamond(plane.shape, distance), out, False, workers)
     return out
 
 

@@ -73,7 +73,7 @@ def is_native(raster: Raster) -> TypeGuard[NDArray[Any]]:
     return isinstance(raster, np.ndarray) and raster.dtype in _NATIVE and raster.flags.aligned
 
 
-def in_memory(window: object) -> NDArray[Any]:
+def as_native(window: object) -> NDArray[Any]:
     """A window of a raster, as a native array."""
     array = as_array(window, "grid")
     return array if is_native(array) else array.astype(np.float64)

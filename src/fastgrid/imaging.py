@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastgrid import _blocks
-from fastgrid._core.stencil import Diamond
+from fastgrid._convolve import blocks
+from fastgrid._convolve.stencil import Diamond
 from fastgrid._inverse import NotUniqueError, inverse_for
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.threads import thread_count
@@ -45,7 +45,7 @@ def blur(
     out = np.empty(planes.shape)
     for plane, result in zip(planes, out, strict=True):
         try:
-            missing = _blocks.write(plane, stencil, result, True, workers)
+            missing = blocks.write(plane, stencil, result, True, workers)
         except ValueError:
             _check_finite(plane, "image")
             raise

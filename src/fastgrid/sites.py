@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastgrid import _blocks, _choice
-from fastgrid._choice import Site
-from fastgrid._disk import CellSize, Decay, DiskSpec, describe, weighted
+from fastgrid._convolve import blocks
 from fastgrid._limits import MAX_RASTER_CELLS
+from fastgrid._sites import by_blocks
+from fastgrid._sites.by_blocks import Site
+from fastgrid._sites.disk import CellSize, Decay, DiskSpec, describe, weighted
 from fastgrid._validation import (
     Floats,
     Raster,
@@ -108,7 +109,7 @@ def best_site(
     >>> best_site(np.ones((8, 8)), 1.2)
     Site(row=1, col=1, value=3.0)
     """
-    request = _choice.Request(describe(radius, decay, cell_size), 0.0, as_workers(workers))
+    request = by_blocks.Request(describe(radius, decay, cell_size), 0.0, as_workers(workers))
     sites = _choose(request, as_raster(grid, "grid"), allowed, 1)
     if not sites:
         raise ValueError(
@@ -140,7 +141,7 @@ def best_sites(
     """
     disk = describe(radius, decay, cell_size)
     spacing = 2 * disk.radius if spacing is None else as_length(spacing, "spacing")
-    request = _choice.Request(disk, spacing, as_workers(workers))
+    request = by_blocks.Request(disk, spacing, as_workers(workers))
     return _choose(request, as_raster(grid, "grid"), allowed, as_count(count, "count"))
 
 
@@ -150,9 +151,9 @@ def sum_blocks(
     """`disk_sum` a block at a time, in row order, for a writer that cannot hold the whole."""
     raster = as_raster(grid, "grid")
     stencil = weighted(describe(radius, decay, cell_size), raster.shape)
-    for block in _blocks.cut(raster.shape, stencil.reach):
+    for block in blocks.cut(raster.shape, stencil.reach):
         sums = np.empty(block.window[2:])
-        _blocks.write_block(raster, block, stencil, sums, False, None)
+        blocks.write_block(raster, block, stencil, sums, False, None)
         yield block.inner, sums
 
 
@@ -163,16 +164,16 @@ def _is_dask(raster: object) -> bool:
 def _field(grid: object, disk: DiskSpec, mean: bool, workers: int | None) -> Floats:
     raster, workers = as_raster(grid, "grid"), as_workers(workers)
     if type(raster) is not np.ndarray and _is_dask(raster):
-        from fastgrid import _dask
+        from fastgrid._sites import dask
 
-        return _dask.field(raster, disk, mean, workers)
+        return dask.field(raster, disk, mean, workers)
     shape = raster.shape
     stencil, out = weighted(disk, shape), np.empty(shape)
-    _blocks.write(raster, stencil, out, mean, workers)
+    blocks.write(raster, stencil, out, mean, workers)
     return out
 
 
-def _choose(request: _choice.Request, raster: Raster, allowed: Any, count: int) -> list[Site]:
+def _choose(request: by_blocks.Request, raster: Raster, allowed: Any, count: int) -> list[Site]:
     rows, cols = raster.shape
     if rows * cols > MAX_RASTER_CELLS:
         raise ValueError(f"grid has {rows * cols:,} cells; the limit is {MAX_RASTER_CELLS:,}")
@@ -183,7 +184,7 @@ def _choose(request: _choice.Request, raster: Raster, allowed: Any, count: int) 
     if count == 0:
         return []
     if _is_dask(raster):
-        from fastgrid import _dask
+        from fastgrid._sites import dask
 
-        return _dask.choose(request, raster, allowed, count)
-    return _choice.choose(request, raster, allowed, count)
+        return dask.choose(request, raster, allowed, count)
+    return by_blocks.choose(request, raster, allowed, count)

@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
+from fastgrid._convolve.stencil import DECAYS
 from fastgrid.cli._options import check_outputs, counting_number, real_number
 from fastgrid.cli._progress import Progress
 from fastgrid.formats import masks, values
@@ -122,7 +123,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--spacing", type=_length, metavar="S", help="least distance between sites (default: 2R)")
     add(
         "--decay",
-        choices=["inverse", "uniform", "linear", "gaussian"],
+        choices=DECAYS,
         default="inverse",
         help="how a cell's weight falls with its distance d (default: inverse, 1/(1+d))",
     )

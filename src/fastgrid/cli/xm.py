@@ -1,8 +1,8 @@
 """`fastgrid xm`: the best site's value for each case."""
 
-from fastgrid._core.best import choose
-from fastgrid._core.stencil import Disk
+from fastgrid._convolve.stencil import Disk
 from fastgrid._runtime.buffer import Buffer
+from fastgrid._sites.in_memory import choose
 from fastgrid.cli._stdin import serve
 from fastgrid.formats.printing import site_line
 

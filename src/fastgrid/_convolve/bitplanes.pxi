@@ -1,12 +1,33 @@
-"""Which of a tile's outputs have some kind of cell under the stencil, exactly, at a bit a cell."""
+"""Which of a tile's outputs have some kind of cell under the stencil, exactly, at a bit a cell.
 
-from libc.string cimport memcpy
+Needs load.pxi (read_row).
+"""
 
-from fastgrid._runtime.simd cimport at_least, blend, ceil_div
+from libc.math cimport NAN, fabs
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy, memset
+
+from fastgrid._convolve.stencil cimport Offsets
+from fastgrid._convolve.tile cimport Tile, band_start, in_bands, scratch_row
+from fastgrid._runtime.buffer cimport Box
+from fastgrid._runtime.simd cimport (
+    LANES,
+    at_least,
+    blend,
+    ceil_div,
+    load,
+    load_doubles,
+    scalar,
+    splat,
+    store,
+    vabs,
+    vector,
+)
+from fastgrid._runtime.threads cimport Worker, interrupted
 
 cdef enum:
-    # The bit planes: the two that `cover` works in, and those that its callers fill.
-    COVER, SPARE, MARKS, NONZERO, GROUPS, DOUBTS, BIT_PLANES
+    # The bit planes: the two that `dilate` works in, and those that its callers fill.
+    DILATED, SPARE, MARKS, NONZERO, GROUPS, INEXACT, BIT_PLANES
 
 
 cdef inline Py_ssize_t pitch_for(Py_ssize_t cols, const Offsets* offsets) noexcept nogil:
@@ -38,7 +59,8 @@ cdef inline uint64_t mark_word(const double* values, Py_ssize_t count,
     return word
 
 
-cdef void thicken(const uint64_t* bits, uint64_t* out, Py_ssize_t words, int step) noexcept nogil:
+cdef void dilate_rows(const uint64_t* bits, uint64_t* out, Py_ssize_t words,
+                      int step) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(words):
         out[k] = (bits[k] | bits[k] << step | bits[k - 1] >> (64 - step)
@@ -79,45 +101,45 @@ cdef const uint64_t* mark(const Tile* tile, int plane, double least, Worker* wor
     return marking.marks
 
 
-cdef const uint64_t* cover(const Tile* tile, const uint64_t* marks, Worker* worker) noexcept nogil:
+cdef const uint64_t* dilate(const Tile* tile, const uint64_t* marks, Worker* worker) noexcept nogil:
     """A bit for each output whose stencil holds a marked cell.
 
-    Like Horner's rule: take in the widest rows first, and thicken sideways as the rows narrow.
+    Like Horner's rule: take in the widest rows first, and dilate sideways as the rows narrow.
     """
     cdef const Offsets* offsets = tile.offsets
     cdef Py_ssize_t pitch = pitch_for(tile.seen.cols, offsets), words = tile.box.rows * pitch
     cdef Py_ssize_t top = tile.box.top - tile.seen.top, left = tile.box.left - tile.seen.left
-    cdef uint64_t* covered = bit_plane(tile, COVER)
+    cdef uint64_t* reached = bit_plane(tile, DILATED)
     cdef uint64_t* spare = bit_plane(tile, SPARE)
     cdef Py_ssize_t i, k, side, shift, begin, end, done, step, growth
-    memset(covered - 1, 0, (words + pitch + 2) * sizeof(uint64_t))
-    memcpy(spare - 1, covered - 1, (words + pitch + 2) * sizeof(uint64_t))
+    memset(reached - 1, 0, (words + pitch + 2) * sizeof(uint64_t))
+    memcpy(spare - 1, reached - 1, (words + pitch + 2) * sizeof(uint64_t))
     for i in range(offsets.row_reach + 1):
         for side in range(2 if i else 1):
             shift = top + (i if side else -i)
             begin, end = max(0, -shift), min(tile.box.rows, tile.seen.rows - shift)
             if begin < end:
-                join(covered + begin * pitch, marks + (begin + shift) * pitch,
+                join(reached + begin * pitch, marks + (begin + shift) * pitch,
                      (end - begin) * pitch)
         growth = offsets.widths[i] - (offsets.widths[i + 1] if i < offsets.row_reach else 0)
         done = 0
         while done < growth:
             step = min(growth - done, done + 1, 63)
-            thicken(covered, spare, words, step)
-            covered, spare = spare, covered
+            dilate_rows(reached, spare, words, step)
+            reached, spare = spare, reached
             done += step
         if i % 64 == 63 and interrupted(worker):
             break
 
-    covered += left // 64  # from the cells' columns to the outputs'
+    reached += left // 64  # from the cells' columns to the outputs'
     for k in range(words):
-        spare[k] = covered[k] >> left % 64 | covered[k + 1] << 1 << (63 - left % 64)
+        spare[k] = reached[k] >> left % 64 | reached[k + 1] << 1 << (63 - left % 64)
     return spare
 
 
 cdef struct Filling:
     const Tile* tile
-    const uint64_t* covered
+    const uint64_t* reached
     double value
 
 
@@ -130,7 +152,7 @@ cdef void fill_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef scalar* out
     for row in range(band_start(tile.box.rows, band), band_start(tile.box.rows, band + 1)):
         for k in range(ceil_div(tile.box.cols, 64)):
-            word = filling.covered[row * pitch + k]
+            word = filling.reached[row * pitch + k]
             if not ~word:
                 continue
             out, count = tile.out + row * tile.out_stride + 64 * k, min(tile.box.cols - 64 * k, 64)
@@ -140,15 +162,15 @@ cdef void fill_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
                 out[j] = out[j] if word >> j & 1 else filling.value
 
 
-cdef const uint64_t* fill_uncovered(const Tile* tile, const uint64_t* marks, double value,
+cdef const uint64_t* fill_unreached(const Tile* tile, const uint64_t* marks, double value,
                                     Worker* worker) noexcept nogil:
-    """Give `value` to the outputs that `cover` leaves out, and return the cover."""
-    cdef Filling filling = Filling(tile, cover(tile, marks, worker), value)
+    """Give `value` to the outputs that `dilate` leaves out, and return its plane."""
+    cdef Filling filling = Filling(tile, dilate(tile, marks, worker), value)
     in_bands(fill_band, &filling, tile, worker)
-    return filling.covered
+    return filling.reached
 
 
 cdef inline void blank_unseen(const Tile* tile, Worker* worker) noexcept nogil:
     """A sum over nothing but missing cells is NaN."""
-    if tile.survey.missing and tile.offsets.area:
-        fill_uncovered(tile, mark(tile, MARKS, 0, worker), NAN, worker)
+    if tile.stats.missing and tile.offsets.area:
+        fill_unreached(tile, mark(tile, MARKS, 0, worker), NAN, worker)

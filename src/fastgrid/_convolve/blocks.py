@@ -7,16 +7,16 @@ follows the radius rather than the grid.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fastgrid._core.stencil import Stencil
+from fastgrid._convolve.stencil import Stencil
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.dispatch import Kernel
-from fastgrid._validation import Floats, Raster, Slices, as_buffer, in_memory, is_native
+from fastgrid._validation import Floats, Raster, Slices, as_buffer, as_native, is_native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fastgrid._core import convolve
+    from fastgrid._convolve import float64
 else:
-    convolve = Kernel("fastgrid._core.convolve")
+    float64 = Kernel("fastgrid._convolve.float64")
 
 SIDE = 1024  # large enough to keep the threads busy, and only 8 MB
 REACHES = 6  # a side is at least this many reaches, so that halos stay a minor part
@@ -60,14 +60,14 @@ def cut(
 def write_block(
     raster: Raster, block: Block, stencil: Stencil, out: Floats, mean: bool, workers: int | None
 ) -> bool:
-    cells = as_buffer(in_memory(raster[block.outer]))
-    return convolve.write(cells, stencil, Buffer(out), mean, workers, block.window)
+    cells = as_buffer(as_native(raster[block.outer]))
+    return float64.write(cells, stencil, Buffer(out), mean, workers, block.window)
 
 
 def write(raster: Raster, stencil: Stencil, out: Floats, mean: bool, workers: int | None) -> bool:
     """Fill `out` with the sums or the means. Return whether any cell was missing."""
     if is_native(raster):
-        return convolve.write(as_buffer(raster), stencil, Buffer(out), mean, workers)
+        return float64.write(as_buffer(raster), stencil, Buffer(out), mean, workers)
     reports = [
         write_block(raster, block, stencil, out[block.inner], mean, workers)
         for block in cut(raster.shape, stencil.reach)

@@ -15,6 +15,7 @@ one root, where convolution is a product. Three things follow.
 from libc.math cimport M_PI, cos, sin
 
 from fastgrid._runtime.arena cimport Arena
+from fastgrid._runtime.simd cimport LANES, load, scalar, store, vector
 
 cdef enum:
     MAX_PASSES = 32
@@ -51,38 +52,38 @@ cdef inline Complex scaled(Complex a, scalar factor) noexcept nogil:
     return Complex(a.re * factor, a.im * factor)
 
 
-cdef inline Complex turned(Complex a, const scalar* root) noexcept nogil:
+cdef inline Complex times_root(Complex a, const scalar* root) noexcept nogil:
     return Complex(a.re * root[0] - a.im * root[1], a.im * root[0] + a.re * root[1])
 
 
-cdef inline void cross(Complex* low, Complex* high, Complex a, Complex b) noexcept nogil:
+cdef inline void dft2(Complex* low, Complex* high, Complex a, Complex b) noexcept nogil:
     low[0], high[0] = plus(a, b), minus(a, b)
 
 
 cdef inline void dft3(Complex* z) noexcept nogil:
     cdef Complex both = plus(z[1], z[2]), apart = times_i(minus(z[1], z[2]))
-    cross(&z[1], &z[2], minus(z[0], scaled(both, 0.5)), scaled(apart, 0.8660254037844386))
+    dft2(&z[1], &z[2], minus(z[0], scaled(both, 0.5)), scaled(apart, 0.8660254037844386))
     z[0] = plus(z[0], both)
 
 
 cdef inline void dft4(Complex* z, int step) noexcept nogil:
     cdef Complex[4] t
-    cross(&t[0], &t[1], z[0], z[2 * step])
-    cross(&t[2], &t[3], z[step], z[3 * step])
-    cross(&z[0], &z[2 * step], t[0], t[2])
-    cross(&z[step], &z[3 * step], t[1], times_i(t[3]))
+    dft2(&t[0], &t[1], z[0], z[2 * step])
+    dft2(&t[2], &t[3], z[step], z[3 * step])
+    dft2(&z[0], &z[2 * step], t[0], t[2])
+    dft2(&z[step], &z[3 * step], t[1], times_i(t[3]))
 
 
 cdef inline void dft5(Complex* z) noexcept nogil:
     cdef scalar cos1 = 0.30901699437494745, cos2 = -0.8090169943749475
     cdef scalar sin1 = 0.9510565162951535, sin2 = 0.5877852522924731
     cdef Complex[4] t
-    cross(&t[0], &t[1], z[1], z[4])
-    cross(&t[2], &t[3], z[2], z[3])
-    cross(&z[1], &z[4], plus(plus(z[0], scaled(t[0], cos1)), scaled(t[2], cos2)),
-          times_i(plus(scaled(t[1], sin1), scaled(t[3], sin2))))
-    cross(&z[2], &z[3], plus(plus(z[0], scaled(t[0], cos2)), scaled(t[2], cos1)),
-          times_i(minus(scaled(t[1], sin2), scaled(t[3], sin1))))
+    dft2(&t[0], &t[1], z[1], z[4])
+    dft2(&t[2], &t[3], z[2], z[3])
+    dft2(&z[1], &z[4], plus(plus(z[0], scaled(t[0], cos1)), scaled(t[2], cos2)),
+         times_i(plus(scaled(t[1], sin1), scaled(t[3], sin2))))
+    dft2(&z[2], &z[3], plus(plus(z[0], scaled(t[0], cos2)), scaled(t[2], cos1)),
+         times_i(minus(scaled(t[1], sin2), scaled(t[3], sin1))))
     z[0] = plus(z[0], plus(t[0], t[2]))
 
 
@@ -94,15 +95,15 @@ cdef inline void dft8(Complex* z) noexcept nogil:
         t[k] = z[k]
     dft4(t, 2)
     dft4(t + 1, 2)
-    cross(&z[0], &z[4], t[0], t[1])
-    cross(&z[1], &z[5], t[2], scaled(plus(times_i(t[3]), t[3]), half_root2))
-    cross(&z[2], &z[6], t[4], times_i(t[5]))
-    cross(&z[3], &z[7], t[6], scaled(minus(times_i(t[7]), t[7]), half_root2))
+    dft2(&z[0], &z[4], t[0], t[1])
+    dft2(&z[1], &z[5], t[2], scaled(plus(times_i(t[3]), t[3]), half_root2))
+    dft2(&z[2], &z[6], t[4], times_i(t[5]))
+    dft2(&z[3], &z[7], t[6], scaled(minus(times_i(t[7]), t[7]), half_root2))
 
 
 cdef inline void prime_power_dft(int radix, Complex* z) noexcept nogil:
     if radix == 2:
-        cross(&z[0], &z[1], z[0], z[1])
+        dft2(&z[0], &z[1], z[0], z[1])
     elif radix == 3:
         dft3(z)
     elif radix == 4:
@@ -144,7 +145,7 @@ cdef inline void butterfly(int radix, bint inverse, Complex* z, const scalar* ro
             z[k] = Complex(z[k].im, z[k].re)
         dft(radix, z)
     for k in range(1, radix):
-        z[k] = turned(z[k], &roots[2 * k - 2])
+        z[k] = times_root(z[k], &roots[2 * k - 2])
     if inverse:
         for k in range(radix):
             z[k] = Complex(z[k].im, z[k].re)
@@ -169,14 +170,14 @@ cdef inline Planes advanced(Planes data, Py_ssize_t count) noexcept nogil:
     return Planes(data.re + count, data.im + count)
 
 
-cdef struct Sweep:
+cdef struct Pass:
     # One pass over `blocks` adjacent blocks, on the first `span` scalars of each chunk.
     Planes data
     const scalar* twiddles
     Py_ssize_t blocks, chunk, span
 
 
-cdef inline void butterflies(int radix, bint inverse, const Sweep* sweep) noexcept nogil:
+cdef inline void butterflies(int radix, bint inverse, const Pass* sweep) noexcept nogil:
     cdef Planes data = sweep.data
     cdef Py_ssize_t j, block, chunk = sweep.chunk, span = sweep.span
     cdef scalar[2 * MAX_RADIX] roots
@@ -192,7 +193,7 @@ cdef inline void butterflies(int radix, bint inverse, const Sweep* sweep) noexce
         data = advanced(data, radix * chunk)
 
 
-cdef inline void by_radix(int radix, bint inverse, const Sweep* sweep) noexcept nogil:
+cdef inline void by_radix(int radix, bint inverse, const Pass* sweep) noexcept nogil:
     if radix == 2:
         butterflies(2, inverse, sweep)
     elif radix == 3:
@@ -211,20 +212,20 @@ cdef inline void by_radix(int radix, bint inverse, const Sweep* sweep) noexcept 
         butterflies(12, inverse, sweep)
 
 
-cdef void split(int radix, const Sweep* sweep) noexcept nogil:
+cdef void split(int radix, const Pass* sweep) noexcept nogil:
     by_radix(radix, False, sweep)
 
 
-cdef void merge(int radix, const Sweep* sweep) noexcept nogil:
+cdef void merge(int radix, const Pass* sweep) noexcept nogil:
     by_radix(radix, True, sweep)
 
 
-cdef inline Sweep sweep_of(const Passes* passes, int level, Py_ssize_t block, Planes data,
-                           Py_ssize_t size) noexcept nogil:
+cdef inline Pass pass_of(const Passes* passes, int level, Py_ssize_t block, Planes data,
+                         Py_ssize_t size) noexcept nogil:
     """The pass that splits one block, whose planes hold `size` scalars."""
     cdef int radix = passes.radices[level]
-    return Sweep(data, passes.twiddles[level] + block * (2 * radix - 2), 1, size // radix,
-                 size // radix)
+    return Pass(data, passes.twiddles[level] + block * (2 * radix - 2), 1, size // radix,
+                size // radix)
 
 
 cdef void put_root(scalar* out, Py_ssize_t angle, Py_ssize_t quarter) noexcept:

@@ -8,11 +8,35 @@ columns last, which leaves a quarter of the multiplies:
 
 The second sum is a delay line, by Horner's rule: shift the running vector by one lane, and add the
 next partial. Each reach gets its own unrolled copy, so all of it stays in registers.
+
+Needs load.pxi (LaneStats, load_row, new_lane_stats, reduce_lanes); mean.pxi (Totals, totals_at).
 """
 
 from libc.math cimport INFINITY, NAN
 
-from fastgrid._runtime.simd cimport REGISTERS, blend, delayed, round_up, store_first
+from fastgrid._convolve.stencil cimport Offsets
+from fastgrid._convolve.tile cimport Tile, clear, scratch_row
+from fastgrid._runtime.buffer cimport cell_at
+from fastgrid._runtime.simd cimport (
+    LANES,
+    LINE,
+    REGISTERS,
+    SCALAR_EPSILON,
+    SCALAR_MAX,
+    blend,
+    delayed,
+    lane_max,
+    load,
+    prefetch,
+    round_up,
+    scalar,
+    splat,
+    store,
+    store_first,
+    vector,
+    vmax,
+)
+from fastgrid._runtime.threads cimport Worker
 
 cdef enum:
     MAX_SLIDE = 6  # beyond this reach the transform is faster
@@ -20,7 +44,7 @@ cdef enum:
     ROWS_AHEAD = 2  # of prefetching
     MARGIN = 16  # cells before a ring row's first output: room for the longest delay
 
-cdef struct Shape:
+cdef struct Footprint:
     # Constant in each unrolled copy.
     int reach
     bint pointed  # no weight lies outside the diamond of this reach
@@ -30,15 +54,15 @@ cdef struct Ring:
     scalar[MAX_SLIDE + 1][MAX_SLIDE + 1] weights  # by column, then by row
 
 
-cdef Shape shape_of(const Offsets* offsets) noexcept nogil:
-    cdef Shape shape = Shape(max(offsets.row_reach, offsets.col_reach, 1), True)
+cdef Footprint footprint_of(const Offsets* offsets) noexcept nogil:
+    cdef Footprint shape = Footprint(max(offsets.row_reach, offsets.col_reach, 1), True)
     cdef Py_ssize_t i
     for i in range(offsets.row_reach + 1):
         shape.pointed &= i + offsets.widths[i] <= shape.reach
     return shape
 
 
-cdef inline bint slides_faster(Shape shape) noexcept nogil:
+cdef inline bint slides_faster(Footprint shape) noexcept nogil:
     return shape.reach <= (MAX_SLIDE if REGISTERS > 16 or shape.pointed else CROWDED_SLIDE)
 
 
@@ -52,7 +76,7 @@ cdef inline Py_ssize_t slide_size(Py_ssize_t cols) noexcept nogil:
     return (2 * MAX_SLIDE + 2) * slide_stride(cols)
 
 
-cdef inline vector advance(Shape shape, const Ring* ring, Py_ssize_t j,
+cdef inline vector advance(Footprint shape, const Ring* ring, Py_ssize_t j,
                            vector* history) noexcept nogil:
     """Take in a vector of columns, and give the sums `reach` columns behind them."""
     cdef vector[MAX_SLIDE + 1] folded, partials
@@ -74,7 +98,7 @@ cdef inline vector advance(Shape shape, const Ring* ring, Py_ssize_t j,
     return total
 
 
-cdef inline void slide_row(Shape shape, const Ring* ring, const Tile* tile, Py_ssize_t row,
+cdef inline void slide_row(Footprint shape, const Ring* ring, const Tile* tile, Py_ssize_t row,
                            const scalar* divisors) noexcept nogil:
     cdef scalar* out = tile.out + row * tile.out_stride
     # Memory is fetched here, where there is arithmetic to hide the wait.
@@ -105,7 +129,7 @@ cdef inline void slide_row(Shape shape, const Ring* ring, const Tile* tile, Py_s
         tile.peaks[row] = lane_max(peak)
 
 
-cdef inline void slide_shape(Shape shape, Tile* tile, double* scratch) noexcept nogil:
+cdef inline void slide_shape(Footprint shape, Tile* tile, double* scratch) noexcept nogil:
     cdef const Offsets* offsets = tile.offsets
     cdef int i, k, reach = shape.reach
     cdef Py_ssize_t row, done, stride = slide_stride(tile.box.cols)
@@ -114,7 +138,7 @@ cdef inline void slide_shape(Shape shape, Tile* tile, double* scratch) noexcept 
     cdef scalar* newest
     cdef const scalar* divisors
     cdef Totals totals = Totals(tile.buffer + (2 * reach + 1) * stride, NULL, NULL)
-    cdef Gauge gauge = new_gauge()
+    cdef LaneStats lanes = new_lane_stats()
     for k in range(reach + 1):
         for i in range(reach + 1):
             ring.weights[k][i] = (offsets.weights[i * (offsets.col_reach + 1) + k]
@@ -129,22 +153,22 @@ cdef inline void slide_shape(Shape shape, Tile* tile, double* scratch) noexcept 
             ring.rows[i] = ring.rows[i + 1]
         ring.rows[2 * reach] = newest
         if tile.seen.top <= row < tile.seen.top + tile.seen.rows:
-            load_row(tile, row, scratch, newest + margin, &gauge, False)
+            load_row(tile, row, scratch, newest + margin, &lanes, False)
         else:
             clear(newest, stride)
         done, divisors = row - reach - tile.box.top, NULL
         if done >= 0:
-            if tile.quadrants != NULL and not read_gauge(&gauge).missing:
+            if tile.quadrants != NULL and not reduce_lanes(&lanes).missing:
                 tile.divided, divisors = done + 1, totals_at(tile, done, &totals)
             slide_row(shape, &ring, tile, done, divisors)
-    tile.survey = read_gauge(&gauge)
+    tile.stats = reduce_lanes(&lanes)
 
 
 cdef inline void slide_reach(int reach, bint pointed, Tile* tile, double* scratch) noexcept nogil:
     if pointed:
-        slide_shape(Shape(reach, True), tile, scratch)
-    elif slides_faster(Shape(reach, False)):
-        slide_shape(Shape(reach, False), tile, scratch)
+        slide_shape(Footprint(reach, True), tile, scratch)
+    elif slides_faster(Footprint(reach, False)):
+        slide_shape(Footprint(reach, False), tile, scratch)
 
 
 cdef void slide(Tile* tile, Worker* worker) noexcept nogil:
@@ -152,7 +176,7 @@ cdef void slide(Tile* tile, Worker* worker) noexcept nogil:
 
     The tile's error is NaN if they may have overflowed.
     """
-    cdef Shape shape = shape_of(tile.offsets)
+    cdef Footprint shape = footprint_of(tile.offsets)
     cdef double* scratch = scratch_row(tile, worker)
     if shape.reach == 1:
         slide_reach(1, shape.pointed, tile, scratch)
@@ -166,7 +190,7 @@ cdef void slide(Tile* tile, Worker* worker) noexcept nogil:
         slide_reach(5, shape.pointed, tile, scratch)
     else:
         slide_reach(6, shape.pointed, tile, scratch)
-    cdef double peak = tile.survey.peak, total = tile.offsets.total
+    cdef double peak = tile.stats.peak, total = tile.offsets.total
     tile.error = (2 * shape.reach + 2) * SCALAR_EPSILON * peak * total
     if not peak * max(total, 2.0) < SCALAR_MAX / 4:
         tile.error = NAN

@@ -6,13 +6,13 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
-    from fastgrid._core import convolve, screen
-    from fastgrid._core.convolve import Chooser
-    from fastgrid._core.stencil import Stencil
+    from fastgrid._convolve import float32, float64
+    from fastgrid._convolve.float64 import SiteSearch
+    from fastgrid._convolve.stencil import Stencil
     from fastgrid._runtime.buffer import Buffer
 else:
-    convolve = Kernel("fastgrid._core.convolve")
-    screen = Kernel("fastgrid._core.screen")
+    float64 = Kernel("fastgrid._convolve.float64")
+    float32 = Kernel("fastgrid._convolve.float32")
 
 
 def choose(
@@ -25,12 +25,12 @@ def choose(
     spacing: "Stencil | None" = None,
     taken: "Sequence[tuple[int, int]]" = (),
     floor: float = -float("inf"),
-) -> "Chooser":
-    """See `Chooser`. More than one site, counting those taken, needs `spacing`."""
+) -> "SiteSearch":
+    """See `SiteSearch`. More than one site, counting those taken, needs `spacing`."""
     arguments = grid, stencil, threads, window, allowed, count, spacing, taken, floor
-    if screen.is_worth_trying(grid, stencil):
-        chooser = screen.Chooser(*arguments)
-        if not chooser.gave_up:
-            return chooser
-        del chooser  # and its scratch, before the next takes more
-    return convolve.Chooser(*arguments)
+    if float32.is_worth_trying(grid, stencil):
+        search = float32.Screen(*arguments)
+        if not search.gave_up:
+            return search
+        del search  # and its scratch, before the next takes more
+    return float64.Exact(*arguments)

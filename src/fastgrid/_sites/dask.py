@@ -8,15 +8,16 @@ import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
 
-from fastgrid import _blocks, _choice
-from fastgrid._disk import DiskSpec, weighted
+from fastgrid._convolve import blocks
+from fastgrid._sites import by_blocks
+from fastgrid._sites.disk import DiskSpec, weighted
 from fastgrid._validation import Floats, Raster, as_array
 
 
 def _chunk_field(disk: DiskSpec, mean: bool, workers: int | None, chunk: Any) -> Floats:
     out = np.empty(chunk.shape)
     if out.size:
-        _blocks.write(as_array(chunk, "grid"), weighted(disk, chunk.shape), out, mean, workers)
+        blocks.write(as_array(chunk, "grid"), weighted(disk, chunk.shape), out, mean, workers)
     return out
 
 
@@ -33,17 +34,17 @@ def field(array: Any, disk: DiskSpec, mean: bool, workers: int | None) -> Floats
 
 
 def choose(
-    request: _choice.Request, array: Any, allowed: Raster | None, count: int
-) -> list[_choice.Site]:
-    def ask(questions: Sequence[_choice.Question]) -> Sequence[_choice.Offer | None]:
+    request: by_blocks.Request, array: Any, allowed: Raster | None, count: int
+) -> list[by_blocks.Site]:
+    def evaluate(queries: Sequence[by_blocks.Query]) -> Sequence[by_blocks.Candidate | None]:
         # `partial` keeps Dask from taking the tuples apart in search of tasks.
         tasks = [
-            delayed(partial(_choice.offer, request, array.shape, question))(
-                *_choice.windows(question, array, allowed)
+            delayed(partial(by_blocks.best_of_block, request, array.shape, query))(
+                *by_blocks.windows(query, array, allowed)
             )
-            for question in questions
+            for query in queries
         ]
-        offers: Sequence[_choice.Offer | None] = compute(*tasks)
-        return offers
+        candidates: Sequence[by_blocks.Candidate | None] = compute(*tasks)
+        return candidates
 
-    return _choice.choose_by_blocks(request, array.shape, ask, count, array.chunksize)
+    return by_blocks.choose_by_blocks(request, array.shape, evaluate, count, array.chunksize)

@@ -1,6 +1,13 @@
-"""How a window is cut into tiles."""
+"""How a window is cut into tiles.
 
-from libc.math cimport log2
+Needs fft.pxi (LAST_RADIX).
+"""
+
+from libc.math cimport INFINITY, log2
+
+from fastgrid._convolve.stencil cimport Offsets
+from fastgrid._runtime.buffer cimport Box, Source
+from fastgrid._runtime.simd cimport LANES, LINE, ceil_div, round_up
 
 cdef struct Axis:
     Py_ssize_t tiles

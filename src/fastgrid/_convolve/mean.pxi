@@ -4,6 +4,11 @@ With no cell missing, that weight depends only on how far the grid's edges are, 
 running sums of the stencil.
 """
 
+from fastgrid._convolve.stencil cimport Offsets
+from fastgrid._convolve.tile cimport Tile, band_start, scratch_row
+from fastgrid._runtime.simd cimport scalar
+from fastgrid._runtime.threads cimport Worker
+
 cdef struct Totals:
     # The weight inside the grid at each output of a row. Rows away from the edges share it.
     scalar* weights

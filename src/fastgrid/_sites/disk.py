@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastgrid._core.stencil import DECAYS, Disk
+from fastgrid._convolve.stencil import DECAYS, Disk
 from fastgrid._validation import Floats, as_length
 
 Decay = str | Callable[[Floats], ArrayLike]
@@ -29,8 +29,7 @@ def describe(radius: object, decay: Decay, cell_size: Any) -> DiskSpec:
     if not (decay in DECAYS if isinstance(decay, str) else callable(decay)):
         raise ValueError(f"decay must be a function or one of {', '.join(DECAYS)}, not {decay!r}")
     height, width = (1.0, 1.0) if type(cell_size) is int and cell_size == 1 else _sides(cell_size)
-    # The class's own constructor would be a tenth of a call on a small grid.
-    return tuple.__new__(DiskSpec, (as_length(radius, "radius"), decay, height, width))
+    return DiskSpec(as_length(radius, "radius"), decay, height, width)
 
 
 def _sides(cell_size: Any) -> tuple[float, float]:

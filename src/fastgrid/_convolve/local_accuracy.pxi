@@ -1,6 +1,6 @@
 """Local accuracy: make each output of a tile good to TOLERANCE of its own sum of |cell * weight|.
 
-The transform's error follows the whole tile, so an output is in doubt when it is smaller than
+The transform's error follows the whole tile, so an output may be inexact when it is smaller than
 error / TOLERANCE. Most tiles have none. Otherwise, from the cheapest step to the dearest:
 
 1. An output that sees only zeros is zero.
@@ -8,13 +8,25 @@ error / TOLERANCE. Most tiles have none. Otherwise, from the cheapest step to th
 3. An output that sees none of the tile's largest cells is transformed again without them.
 4. The rest are summed directly. They are small because they see few cells that are not zero, so
    the sum follows a bit plane of those.
+
+Needs bitplanes.pxi (bit_plane, dilate, fill_unreached, GROUPS, INEXACT, join, mark, mark_word,
+MARKS, NONZERO, pitch_for); load.pxi (read_row); overlap_save.pxi (result_row, run_transform,
+TileTransform); slide.pxi (slide).
 """
 
-from fastgrid._runtime.buffer cimport BELOW_CEILING, MAGNITUDES
-from fastgrid._runtime.simd cimport count_bits, fetch_add, lowest_bit
+from libc.math cimport INFINITY
+from libc.stdint cimport uint64_t
+from libc.string cimport memset
 
+from fastgrid._convolve.stencil cimport Offsets
+from fastgrid._convolve.tile cimport Tile, band_start, in_bands
+from fastgrid._runtime.buffer cimport BELOW_CEILING, MAGNITUDES, VALUES
+from fastgrid._runtime.simd cimport ceil_div, count_bits, fetch_add, lowest_bit
+from fastgrid._runtime.threads cimport Worker, interrupted
+
+cdef double TOLERANCE = 1e-9  # of an output, against its own sum of |cell * weight|
 cdef double SMALLEST = 5e-324
-# Each layer drops the cells within this factor of the peak. An output in doubt that sees one of
+# Each layer drops the cells within this factor of the peak. An inexact output that sees one of
 # those has it on the very rim, so such outputs are few.
 cdef double LAYER_RATIO = 1024
 # For each cell of the tile, a layer costs about as much as this many steps of a direct sum.
@@ -23,13 +35,13 @@ cdef double LAYER_COST = 2
 cdef enum:
     GROUP = 8  # rows that a direct sum can pass over at one look
 
-cdef struct Doubts:
+cdef struct Inexact:
     Tile* tile
     uint64_t* bits
     Py_ssize_t pitch, words  # in a row: all, and those that hold outputs
     double floor
     Py_ssize_t found
-    const uint64_t* chosen  # for `sum_band`: the ones to settle, or NULL for all
+    const uint64_t* chosen  # for `sum_band`: the ones to sum, or NULL for all
 
 
 cdef inline uint64_t bits_within(const uint64_t* row, Py_ssize_t k, Py_ssize_t first,
@@ -39,10 +51,10 @@ cdef inline uint64_t bits_within(const uint64_t* row, Py_ssize_t k, Py_ssize_t f
     return row[k] & full << max(first - 64 * k, 0) & full >> max(64 * k + 63 - last, 0)
 
 
-cdef inline double sparse_sum(const Doubts* doubts, Py_ssize_t row, Py_ssize_t col,
+cdef inline double sparse_sum(const Inexact* inexact, Py_ssize_t row, Py_ssize_t col,
                               bint counting) noexcept nogil:
     """The sum at one of the tile's outputs or, if `counting`, the steps that it would take."""
-    cdef const Tile* tile = doubts.tile
+    cdef const Tile* tile = inexact.tile
     cdef const Offsets* offsets = tile.offsets
     cdef const uint64_t* nonzero = bit_plane(tile, NONZERO)
     cdef const uint64_t* groups = bit_plane(tile, GROUPS)
@@ -61,7 +73,7 @@ cdef inline double sparse_sum(const Doubts* doubts, Py_ssize_t row, Py_ssize_t c
         first = max(col - offsets.widths[offset], 0)
         last = min(col + offsets.widths[offset], tile.seen.cols - 1)
         for k in range(first >> 6, (last >> 6) + 1):
-            word |= bits_within(groups + group * doubts.pitch, k, first, last)
+            word |= bits_within(groups + group * inexact.pitch, k, first, last)
         steps += 1 + (last - first >> 6)
         for i in range(begin, end + 1 if word else begin):
             offset, part = max(i - row, row - i), 0
@@ -69,7 +81,7 @@ cdef inline double sparse_sum(const Doubts* doubts, Py_ssize_t row, Py_ssize_t c
             first = max(col - offsets.widths[offset], 0)
             last = min(col + offsets.widths[offset], tile.seen.cols - 1)
             for k in range(first >> 6, (last >> 6) + 1):
-                word = bits_within(nonzero + i * doubts.pitch, k, first, last)
+                word = bits_within(nonzero + i * inexact.pitch, k, first, last)
                 if counting:
                     steps += 1 + count_bits(word)
                 elif word:
@@ -83,70 +95,72 @@ cdef inline double sparse_sum(const Doubts* doubts, Py_ssize_t row, Py_ssize_t c
 
 
 cdef void sum_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
-    cdef const Doubts* doubts = <Doubts*>job
-    cdef const Tile* tile = doubts.tile
+    cdef const Inexact* inexact = <Inexact*>job
+    cdef const Tile* tile = inexact.tile
     cdef Py_ssize_t row, k, col
     cdef bint slow = tile.offsets.area > 100_000  # even one word of these can take a while
     cdef uint64_t word
     for row in range(band_start(tile.box.rows, band), band_start(tile.box.rows, band + 1)):
-        for k in range(row * doubts.pitch, row * doubts.pitch + doubts.words):
-            word = doubts.bits[k] & doubts.chosen[k] if doubts.chosen != NULL else doubts.bits[k]
-            doubts.bits[k] ^= word
+        for k in range(row * inexact.pitch, row * inexact.pitch + inexact.words):
+            word = inexact.bits[k]
+            if inexact.chosen != NULL:
+                word &= inexact.chosen[k]
+            inexact.bits[k] ^= word
             if count_bits(word) > 16 and interrupted(worker):
                 return
             while word and not (slow and interrupted(worker)):
-                col = 64 * (k - row * doubts.pitch) + lowest_bit(word)
-                tile.out[row * tile.out_stride + col] = sparse_sum(doubts, row, col, False)
+                col = 64 * (k - row * inexact.pitch) + lowest_bit(word)
+                tile.out[row * tile.out_stride + col] = sparse_sum(inexact, row, col, False)
                 word &= word - 1
 
 
-cdef void sum_directly(Doubts* doubts, const uint64_t* chosen, Worker* worker) noexcept nogil:
-    doubts.chosen = chosen
-    in_bands(sum_band, doubts, doubts.tile, worker)
+cdef void sum_directly(Inexact* inexact, const uint64_t* chosen, Worker* worker) noexcept nogil:
+    inexact.chosen = chosen
+    in_bands(sum_band, inexact, inexact.tile, worker)
 
 
-cdef bint repay_a_layer(const Doubts* doubts) noexcept nogil:
-    """Whether the doubts cost more to sum than a transform does, going by a sample of them."""
-    cdef const Tile* tile = doubts.tile
+cdef bint layer_is_cheaper(const Inexact* inexact) noexcept nogil:
+    """Whether the outputs cost more to sum than a transform does, going by a sample of them."""
+    cdef const Tile* tile = inexact.tile
     cdef Py_ssize_t row, k, col, count = 0, sampled = 0
     cdef double steps = 0
     cdef uint64_t word
     for row in range(tile.box.rows):
-        for k in range(doubts.words):
-            word = doubts.bits[row * doubts.pitch + k]
+        for k in range(inexact.words):
+            word = inexact.bits[row * inexact.pitch + k]
             count += count_bits(word) if word else 0
             if word and count > 2 * sampled:
                 col = 64 * k + lowest_bit(word)
-                steps += (count - sampled) * sparse_sum(doubts, row, col, True)
+                steps += (count - sampled) * sparse_sum(inexact, row, col, True)
                 sampled = count
     return steps * count > LAYER_COST * tile.seen.rows * tile.seen.cols * sampled
 
 
-cdef void doubt_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
-    """Mark the outputs under the floor whose own cell does not vouch for them."""
-    cdef Doubts* doubts = <Doubts*>job
-    cdef const Tile* tile = doubts.tile
-    cdef double vouching = doubts.floor / tile.offsets.weights[0]
+cdef void find_inexact(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
+    """Mark the outputs under the floor unless their own cell's term alone reaches it."""
+    cdef Inexact* inexact = <Inexact*>job
+    cdef const Tile* tile = inexact.tile
+    cdef double large_cell = inexact.floor / tile.offsets.weights[0]
     cdef Py_ssize_t row, k, count
     cdef double[64] scratch
     cdef uint64_t word, found = 0
     for row in range(band_start(tile.box.rows, band), band_start(tile.box.rows, band + 1)):
-        for k in range(doubts.words):
+        for k in range(inexact.words):
             count = min(tile.box.cols - 64 * k, 64)
-            word = ~mark_word(tile.out + row * tile.out_stride + 64 * k, count, doubts.floor)
+            word = ~mark_word(tile.out + row * tile.out_stride + 64 * k, count, inexact.floor)
             word &= ~(<uint64_t>0) >> (64 - count)
-            if word and tile.survey.negative:
+            if word and tile.stats.negative:
                 word &= ~mark_word(read_row(&tile.source, tile.box.top + row,
                                             tile.box.left + 64 * k, count, scratch),
-                                   count, vouching)
-            doubts.bits[row * doubts.pitch + k] = word
+                                   count, large_cell)
+            inexact.bits[row * inexact.pitch + k] = word
             found |= word
-    fetch_add(&doubts.found, found != 0)
+    fetch_add(&inexact.found, found != 0)
 
 
-cdef void accept_layer(Doubts* doubts, Tile* layer, Worker* worker) noexcept nogil:
-    """Transform a layer, and clear the doubts that it lifts above its own floor."""
-    cdef Run run
+cdef void accept_layer(Inexact* inexact, Tile* layer, Worker* worker) noexcept nogil:
+    """Transform a layer, and accept the outputs that it lifts above its own floor."""
+    cdef TileTransform run
     run_transform(&run, layer, worker)
     cdef double floor = layer.error / TOLERANCE
     cdef Py_ssize_t row, k, col
@@ -154,29 +168,30 @@ cdef void accept_layer(Doubts* doubts, Tile* layer, Worker* worker) noexcept nog
     cdef uint64_t word
     for row in range(layer.box.rows):
         result = result_row(&run, row)
-        for k in range(doubts.words):
-            word = doubts.bits[row * doubts.pitch + k]
+        for k in range(inexact.words):
+            word = inexact.bits[row * inexact.pitch + k]
             if word:
                 word &= mark_word(result + 64 * k, layer.box.cols - 64 * k, floor)
-            doubts.bits[row * doubts.pitch + k] ^= word
+            inexact.bits[row * inexact.pitch + k] ^= word
             while word and layer.source.layer != MAGNITUDES:
                 col = 64 * k + lowest_bit(word)
-                doubts.tile.out[row * layer.out_stride + col] = result[col]
+                inexact.tile.out[row * layer.out_stride + col] = result[col]
                 word &= word - 1
 
 
 cdef void repair(Tile* tile, Worker* worker) noexcept nogil:
     cdef Py_ssize_t k, pitch = pitch_for(tile.seen.cols, tile.offsets)
-    cdef Doubts doubts = Doubts(tile, bit_plane(tile, DOUBTS), pitch, ceil_div(tile.box.cols, 64),
-                                tile.error / TOLERANCE, 0, NULL)
-    in_bands(doubt_band, &doubts, tile, worker)
-    if not doubts.found:
+    cdef Inexact inexact = Inexact(tile, bit_plane(tile, INEXACT), pitch,
+                                   ceil_div(tile.box.cols, 64),
+                                   tile.error / TOLERANCE, 0, NULL)
+    in_bands(find_inexact, &inexact, tile, worker)
+    if not inexact.found:
         return
     tile.peaks, tile.divided = NULL, 0
     cdef const uint64_t* nonzero = mark(tile, NONZERO, SMALLEST, worker)
-    cdef const uint64_t* covered = fill_uncovered(tile, nonzero, 0, worker)
+    cdef const uint64_t* reached = fill_unreached(tile, nonzero, 0, worker)
     for k in range(tile.box.rows * pitch):
-        doubts.bits[k] &= covered[k]
+        inexact.bits[k] &= reached[k]
     cdef uint64_t* groups = bit_plane(tile, GROUPS)
     memset(groups, 0, ceil_div(tile.seen.rows, GROUP) * pitch * sizeof(uint64_t))
     for k in range(tile.seen.rows):
@@ -185,21 +200,21 @@ cdef void repair(Tile* tile, Worker* worker) noexcept nogil:
     cdef Tile layer = tile[0]
     layer.out = NULL
     if tile.source.layer == VALUES and tile.transform != NULL:
-        if tile.survey.negative and repay_a_layer(&doubts):
+        if tile.stats.negative and layer_is_cheaper(&inexact):
             layer.source.layer = MAGNITUDES
-            accept_layer(&doubts, &layer, worker)
+            accept_layer(&inexact, &layer, worker)
         layer.source.layer = BELOW_CEILING
-        while layer.survey.peak > 0 and repay_a_layer(&doubts) and not interrupted(worker):
-            layer.source.ceiling = max(layer.survey.peak / LAYER_RATIO, SMALLEST)
-            sum_directly(&doubts, cover(tile, mark(tile, MARKS, layer.source.ceiling, worker),
-                                        worker), worker)
-            accept_layer(&doubts, &layer, worker)
-    sum_directly(&doubts, NULL, worker)
+        while layer.stats.peak > 0 and layer_is_cheaper(&inexact) and not interrupted(worker):
+            layer.source.ceiling = max(layer.stats.peak / LAYER_RATIO, SMALLEST)
+            sum_directly(&inexact, dilate(tile, mark(tile, MARKS, layer.source.ceiling, worker),
+                                          worker), worker)
+            accept_layer(&inexact, &layer, worker)
+    sum_directly(&inexact, NULL, worker)
 
 
 cdef void sum_tile(Tile* tile, Worker* worker) noexcept nogil:
     """Write the tile's sums, locally accurate, counting missing cells as zeros."""
-    cdef Run run
+    cdef TileTransform run
     cdef bint sure
     cdef double least
     if tile.transform == NULL:
@@ -208,5 +223,5 @@ cdef void sum_tile(Tile* tile, Worker* worker) noexcept nogil:
     else:
         least = run_transform(&run, tile, worker)
         sure = least >= tile.error / TOLERANCE
-    if not sure and tile.survey.peak < INFINITY:
+    if not sure and tile.stats.peak < INFINITY:
         repair(tile, worker)

@@ -12,14 +12,16 @@ from fastgrid._runtime.simd cimport LANES  # no-cython-lint: its header forces i
 from fastgrid._limits import MAX_QUADRANT_CELLS
 
 DECAYS = ("inverse", "uniform", "linear", "gaussian")
-cdef dict RULES = {decay: rule for rule, decay in enumerate(DECAYS)}
+
+cdef enum:  # their places in DECAYS
+    INVERSE, UNIFORM, LINEAR, GAUSSIAN
 
 cdef enum:
     RIM_ULPS = 4
     STRIP = 256  # columns that a direct sum takes at a time; its four rows stay in L1
 
 
-cdef void tally(Offsets* offsets, bint empty) noexcept nogil:
+cdef void set_totals(Offsets* offsets, bint empty) noexcept nogil:
     """Set the area, the total and the norm."""
     cdef const double* weights
     cdef double total, squares, energy = 0
@@ -64,7 +66,7 @@ cdef class Stencil:
 
     def measure(self):
         with nogil:
-            tally(&self.offsets, self.empty)
+            set_totals(&self.offsets, self.empty)
 
 
 cdef class Diamond(Stencil):
@@ -82,7 +84,7 @@ cdef class Diamond(Stencil):
                 offsets.widths[i] = min(reach - i, offsets.col_reach)
                 for j in range(offsets.widths[i] + 1):
                     offsets.weights[i * (offsets.col_reach + 1) + j] = 1
-            tally(offsets, False)
+            set_totals(offsets, False)
 
 
 cdef inline double length(double down, double across) noexcept nogil:
@@ -118,7 +120,7 @@ cdef class Disk(Stencil):
 
     def weigh(self, str decay):
         """Take the weights of one of DECAYS."""
-        cdef int rule = RULES[decay]
+        cdef int rule = DECAYS.index(decay)
         cdef double* weights = self.new_weights()
         cdef double height = self.height, width = self.width, radius = self.radius, down, factor
         cdef double* row
@@ -130,13 +132,13 @@ cdef class Disk(Stencil):
             for i in range(self.offsets.row_reach + 1):
                 row = weights + i * (self.offsets.col_reach + 1)
                 down, count = i * height, self.offsets.widths[i] + 1
-                if rule == 0:
+                if rule == INVERSE:
                     for j in range(count):
                         row[j] = 1 / (1 + length(down, j * width))
-                elif rule == 1:
+                elif rule == UNIFORM:
                     for j in range(count):
                         row[j] = 1
-                elif rule == 2:
+                elif rule == LINEAR:
                     for j in range(count):
                         row[j] = 1 - length(down, j * width) / radius
                 elif i == 0:
@@ -146,7 +148,7 @@ cdef class Disk(Stencil):
                     factor = exp(-4.5 * (down / radius) ** 2)
                     for j in range(count):
                         row[j] = factor * weights[j]
-            tally(&self.offsets, False)
+            set_totals(&self.offsets, False)
 
 
 cdef struct Columns:

@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import TypeVar
 
-from fastgrid._core.stencil import Stencil
+from fastgrid._convolve.stencil import Stencil
 from fastgrid._runtime.buffer import Buffer
 
 _Site = TypeVar("_Site", bound=tuple[int, int, float])
@@ -17,7 +17,7 @@ def write(
     may_slide: bool = True,
 ) -> bool: ...
 
-class Chooser:
+class SiteSearch:
     def __init__(
         self,
         grid: Buffer,
@@ -34,5 +34,7 @@ class Chooser:
     def gave_up(self) -> bool: ...
     def sites(self, site_type: type[_Site]) -> list[_Site]: ...
     def last(self) -> tuple[int, int, float, float, float] | None: ...
+
+class Exact(SiteSearch): ...
 
 def tie_floor(maximum: float) -> float: ...

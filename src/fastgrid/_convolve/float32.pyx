@@ -1,0 +1,77 @@
+"""The best sites again, screened in float32, which has twice the lanes and half the bytes.
+
+Nothing is repaired here. A tile's error only says how many cells a direct sum must decide
+between, and when those are too many the search gives up.
+"""
+
+from libc.math cimport INFINITY, NAN
+
+from fastgrid._convolve.stencil cimport Stencil
+from fastgrid._convolve.tile cimport Tile
+from fastgrid._runtime.buffer cimport Buffer, convert_row
+from fastgrid._runtime.simd cimport SCALAR_MAX
+from fastgrid._runtime.threads cimport Worker
+
+include "fastgrid/_convolve/load.pxi"
+include "fastgrid/_convolve/mean.pxi"
+include "fastgrid/_convolve/slide.pxi"
+include "fastgrid/_convolve/fft.pxi"
+include "fastgrid/_convolve/overlap_save.pxi"
+include "fastgrid/_convolve/bitplanes.pxi"
+include "fastgrid/_convolve/plan.pxi"
+include "fastgrid/_convolve/run.pxi"
+include "fastgrid/_convolve/peaks.pxi"
+include "fastgrid/_convolve/search.pxi"
+
+cdef enum:
+    SAMPLES = 16
+    # Sums are likely to tie if this many samples are level with the highest. Under a small disk
+    # it takes fewer, as a few values make few patterns.
+    PLATEAU = 12
+    SMALL_PLATEAU = 4
+    SMALL_AREA = 50
+
+
+cdef void sum_tile(Tile* tile, Worker* worker) noexcept nogil:
+    cdef TileTransform run
+    if tile.transform == NULL:
+        slide(tile, worker)
+    else:
+        run_transform(&run, tile, worker)
+    # The cells and the weights were rounded too, and the very smallest were lost.
+    tile.error += tile.error + UNDERFLOW * (1 + tile.stats.peak) * (1 + tile.offsets.total)
+    if not tile.offsets.total < SCALAR_MAX / 16:  # the weights or their spectrum overflowed
+        tile.error = NAN
+
+
+cdef bint has_budget(SiteState* search) noexcept nogil:
+    return search.budget > 0
+
+
+cdef class Screen(SiteSearch):
+    """The search on float32 sums. One budget serves all its sites."""
+
+    cdef Policy policy(self):
+        return Policy(sum_tile, INFINITY, 0.25, has_budget)
+
+    cdef double first_budget(self, Py_ssize_t count) except -1:
+        """At most a tile, and a quarter of the first pass."""
+        if self.search.peaks.worst_error == INFINITY:
+            return 0
+        return (SPARE_SUMS + count
+                + sums_per_tile(&self.plan) * (1 + min(count, tile_count(&self.plan)) // 4))
+
+
+def is_worth_trying(Buffer grid, Stencil stencil):
+    """Not if many cells are level with the highest: their sums tie, and float32 cannot tell."""
+    cdef double value, highest = -INFINITY
+    cdef int k, level = 0
+    for k in range(SAMPLES):
+        convert_row(&grid.source, grid.source.rows * k // SAMPLES,
+                    grid.source.cols * (7 * k % SAMPLES) // SAMPLES, 1, &value)
+        if value > highest:
+            highest, level = value, 0
+        level += value == highest
+    if highest == 0:  # zeros are more often a background than a plateau
+        return True
+    return level < (SMALL_PLATEAU if stencil.offsets.area < SMALL_AREA else PLATEAU)

@@ -1,0 +1,85 @@
+"""Load rows of a tile, and gather their statistics on the way."""
+
+from fastgrid._convolve.tile cimport Stats, Tile
+from fastgrid._runtime.buffer cimport Source, cell_at, convert_row, is_plain
+from fastgrid._runtime.simd cimport (
+    LANES,
+    SINGLE,
+    lane_max,
+    lane_sum,
+    load_doubles,
+    nan_to_zero,
+    prefetch,
+    scalar,
+    splat,
+    store,
+    vabs,
+    vector,
+    vmax,
+    vmin,
+)
+
+cdef struct LaneStats:
+    # Running statistics, one set to a lane.
+    vector peak, energy, lowest
+    vector probe  # a plain sum, which a missing cell turns to NaN
+
+
+cdef inline LaneStats new_lane_stats() noexcept nogil:
+    return LaneStats(splat(0), splat(0), splat(0), splat(0))
+
+
+cdef inline Stats reduce_lanes(const LaneStats* lanes) noexcept nogil:
+    cdef double probe = lane_sum(lanes.probe)
+    return Stats(lane_max(lanes.peak), lane_sum(lanes.energy), probe != probe,
+                 lane_max(-lanes.lowest) > 0)
+
+
+cdef const double* read_row(const Source* source, Py_ssize_t row, Py_ssize_t col,
+                            Py_ssize_t count, double* scratch) noexcept nogil:
+    if is_plain(source):
+        return <const double*>cell_at(&source.cells, row, col)
+    convert_row(source, row, col, count, scratch)
+    return scratch
+
+
+cdef inline vector observe(LaneStats* lanes, vector cells, bint transforming) noexcept nogil:
+    lanes.probe += cells
+    cells = nan_to_zero(cells)
+    lanes.peak = vmax(lanes.peak, vabs(cells))
+    if transforming:
+        lanes.energy += cells * cells
+        lanes.lowest = vmin(lanes.lowest, cells)
+    return cells
+
+
+cdef inline void load_row(const Tile* tile, Py_ssize_t row, double* scratch, scalar* out,
+                          LaneStats* lanes, bint transforming) noexcept nogil:
+    """Copy the seen part of a row, with zeros for missing cells."""
+    cdef Py_ssize_t j = 0, count = tile.seen.cols
+    cdef const double* cells = read_row(&tile.source, row, tile.seen.left, count,
+                                        scratch if SINGLE else <double*>out)
+    cdef LaneStats even = lanes[0], odd = new_lane_stats()  # two chains of dependent additions
+    cdef vector last
+    # A tile's rows are too short for the hardware to see the next one coming.
+    cdef const char* coming = cell_at(&tile.source.cells, row + 1, tile.seen.left)
+    cdef Py_ssize_t step = tile.source.cells.col_stride
+    # The last vector may overlap the one before. Counting a cell twice only loosens the bound.
+    if count < LANES:
+        for j in range(count):
+            out[j] = lane_max(observe(&even, splat(cells[j]), transforming))
+    else:
+        last = observe(&odd, load_doubles(cells + count - LANES), transforming)
+        while j + 2 * LANES < count:
+            store(out + j, observe(&even, load_doubles(cells + j), transforming))
+            store(out + j + LANES, observe(&odd, load_doubles(cells + j + LANES), transforming))
+            if transforming:
+                prefetch(coming + j * step)
+            if transforming and LANES == 8:
+                prefetch(coming + (j + LANES) * step)
+            j += 2 * LANES
+        if j + LANES < count:
+            store(out + j, observe(&even, load_doubles(cells + j), transforming))
+        store(out + count - LANES, last)
+    lanes[0] = LaneStats(vmax(even.peak, odd.peak), even.energy + odd.energy,
+                         vmin(even.lowest, odd.lowest), even.probe + odd.probe)
