@@ -8,7 +8,8 @@ import scipy.sparse.linalg
 from points import sweep
 from skimage import data, restoration
 
-from fastgrid import _inverse, blur, deblur, restore
+from fastgrid import blur, deblur, restore
+from fastgrid._imaging.deblur import select
 
 
 def diamond(distance):
@@ -38,7 +39,7 @@ def sparse_matrix(shape, distance):
 
 
 def first_call(blurred, distance):
-    _inverse.clear_cache()
+    select.cache.clear()
     return deblur(blurred, distance)
 
 
@@ -101,7 +102,7 @@ def regular_near(side, distance):
             try:
                 deblur(np.zeros((rows, cols)), distance)
                 return rows, cols
-            except _inverse.NotUniqueError:
+            except select.NotUniqueError:
                 pass
     raise AssertionError
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from fastgrid import _inverse
+from fastgrid._imaging.deblur import select
 from fastgrid._runtime import dispatch
 
 
@@ -20,7 +20,7 @@ def use_level(level):
         for kernel in vars(module).values() if name.startswith("fastgrid.") else ():
             if isinstance(kernel, dispatch.Kernel):
                 kernel.__dict__ = {"__name__": kernel.__name__}
-    _inverse.clear_cache()
+    select.cache.clear()
 
 
 @pytest.fixture(params=dispatch.AVAILABLE)

@@ -4,7 +4,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from test_disk_sum import assert_local, spiked
 
-from fastgrid import NotUniqueError, _inverse, blur, deblur, restore
+from fastgrid import NotUniqueError, blur, deblur, restore
+from fastgrid._imaging.deblur import select
 from fastgrid._runtime.buffer import Buffer
 
 
@@ -59,7 +60,7 @@ def test_two_images_with_one_blur():
 def solves(method, rows, cols, distance, rng):
     """Whether a method accepts a shape. If it does, it must be right."""
     try:
-        inverse = _inverse.factor(method, rows, cols, distance, None)
+        inverse = select.factor(method, rows, cols, distance, None)
     except NotUniqueError:
         return False
     image = 255 * rng.random((rows, cols))
@@ -112,18 +113,20 @@ def test_round_trips_of_pictures(shape, distance, tolerance, rng):
 
 
 def test_the_size_limit():
-    assert _inverse._cheapest(1080, 1920, 5)[0] == "frame"
+    assert select._cheapest(1080, 1920, 5)[0] == "frame"
     with pytest.raises(ValueError, match=r"past the limit.*restore"):
         deblur(np.broadcast_to(1.0, (30_000, 40_000)), 5)
 
 
-def test_the_cache_is_bounded(monkeypatch):
-    monkeypatch.setattr(_inverse, "CACHE_BYTES", 100_000)
-    _inverse.clear_cache()
-    for cols in range(3, 300, 3):
+def test_the_cache_is_bounded_and_keeps_what_is_in_use(monkeypatch):
+    monkeypatch.setattr(select.cache, "capacity", 100_000)
+    select.cache.clear()
+    first, second = (select.inverse_for(1, cols, 1, None) for cols in (3, 6))
+    for cols in range(9, 300, 3):
         deblur(np.ones((1, cols)), 1)
-        assert _inverse._cached_bytes <= 100_000
-    assert 0 < len(_inverse._cache) < 20
+        assert select.inverse_for(1, 3, 1, None) is first
+        assert 0 < select.cache.size <= 100_000
+    assert select.inverse_for(1, 6, 1, None) is not second
 
 
 @pytest.mark.parametrize("function", [blur, deblur, restore])

@@ -76,13 +76,13 @@ print(os.wait()[1], (disk_sum(grid, 20, workers=3) == expected).all())
         "best_site(np.broadcast_to(1.0, (200_000, 200_000)), 50)",
         "best_sites(rng.random((3000, 3000)), 1000, 10**6, spacing=0)",
         "disk_sum(np.broadcast_to(1e306, (2000, 2000)), 900)",
-        "_inverse.factor('eliminate', 130, 130, 30, None)",
+        "select.factor('eliminate', 130, 130, 30, None)",
         "farthest_pair(np.ones((2, 2_000_000), bool), 1_000_000)",
     ],
 )
 def test_ctrl_c_ends_a_kernel_that_would_run_for_long(script, call):
     printed = script(f"""
-from fastgrid import _inverse
+from fastgrid._imaging.deblur import select
 signal.signal(signal.SIGALRM, signal.default_int_handler)
 signal.setitimer(signal.ITIMER_REAL, 0.4)
 try:
@@ -149,8 +149,8 @@ except MemoryError:
 @own_allocator
 def test_memory_stays_flat_over_changing_shapes(script):
     growth = script("""
-from fastgrid import _inverse
-_inverse.CACHE_BYTES = 2**20
+from fastgrid._imaging.deblur import select
+select.cache.capacity = 2**20
 def calls(rounds):
     for _ in range(rounds):
         grid, reach = rng.random(rng.integers(2, 40, size=2)), int(rng.integers(1, 12))

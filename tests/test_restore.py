@@ -7,7 +7,7 @@ import pytest
 from scipy import fft
 
 import fastgrid
-from fastgrid import _denoise
+from fastgrid._imaging.restore import denoise
 
 
 def shapes_picture(rows=96, cols=130):
@@ -168,5 +168,5 @@ def test_the_shrinkage_kernel_matches_its_definition(level, shape):
     noisy, pilot = rng.standard_normal((2, *shape), np.float32)
     thresholds = rng.uniform(0.2, 2, (8, 8))
     out = np.empty_like(noisy)
-    _denoise.shrink.shrink(noisy, pilot, thresholds, out, 2)
+    denoise.shrink.shrink(noisy, pilot, thresholds, out, 2)
     np.testing.assert_allclose(out, shrink_by_definition(noisy, pilot, thresholds), atol=1e-6)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastgrid._convolve import blocks
 from fastgrid._convolve.stencil import Diamond
-from fastgrid._inverse import NotUniqueError, inverse_for
+from fastgrid._imaging.deblur.select import NotUniqueError, inverse_for
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.threads import thread_count
 from fastgrid._validation import Floats, any_array, as_array, as_count, as_length, as_workers
@@ -113,7 +113,7 @@ def restore(
     array([[100., 100., 100.],
            [100., 100., 100.]])
     """
-    from fastgrid._restore import restore_plane
+    from fastgrid._imaging.restore.solve import restore_plane
 
     planes = _planes(blurred, "blurred", channel_axis)
     distance, threads = as_count(distance, "distance"), thread_count(as_workers(workers))

@@ -24,5 +24,9 @@ cdef class Stencil:
     cdef double* new_weights(self) except NULL
 
 
+cdef class Diamond(Stencil):
+    pass
+
+
 cdef Sum direct_sum(const Source* source, const Offsets* offsets, Py_ssize_t row,
                     Py_ssize_t col) noexcept nogil

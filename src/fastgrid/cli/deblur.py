@@ -1,6 +1,6 @@
 """`fastgrid deblur`: the exact inverse of each case's blur."""
 
-from fastgrid._inverse import inverse_for
+from fastgrid._imaging.deblur.select import inverse_for
 from fastgrid._runtime.buffer import Buffer
 from fastgrid.cli._stdin import serve
 from fastgrid.formats.printing import image_lines

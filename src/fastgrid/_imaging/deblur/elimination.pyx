@@ -13,6 +13,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
 from fastgrid._runtime.buffer cimport FLOAT64, Buffer
+from fastgrid._convolve.stencil cimport Diamond
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.threads cimport Worker, interrupted, parallel_for, thread_count
 from fastgrid._runtime.simd cimport (
@@ -47,10 +48,12 @@ cdef enum:
     INVERTED_COUNT = 256  # images that repay inverting the blocks
 
 cdef struct Shape:
-    Py_ssize_t long, short, distance
+    Py_ssize_t long, short
+    Py_ssize_t distance  # along the long side, once the diamond is cut to the image
+    const Py_ssize_t* widths  # the diamond's, across the short side
     Py_ssize_t long_step, short_step  # between an image's cells
 
-cdef struct Block:
+cdef struct Band:
     Py_ssize_t long, short, size  # its half-sides, and their product
     int long_sign, short_sign
     Py_ssize_t band, pitch
@@ -63,11 +66,11 @@ cdef struct Block:
 
 cdef struct System:
     Shape shape
-    Block[4] blocks
+    Band[4] blocks
     double* counts
 
 
-cdef void outline(Block* block, const Shape* shape, int index) noexcept nogil:
+cdef void measure_block(Band* block, const Shape* shape, int index) noexcept nogil:
     block.long_sign, block.short_sign = -1 if index & 2 else 1, -1 if index & 1 else 1
     block.long = (shape.long + (block.long_sign > 0)) // 2
     block.short = (shape.short + (block.short_sign > 0)) // 2
@@ -76,11 +79,11 @@ cdef void outline(Block* block, const Shape* shape, int index) noexcept nogil:
     block.pitch = round_up(min(3 * block.band + 1, block.size), 8)  # row swaps double U's band
 
 
-cdef inline Py_ssize_t entry_count(const Block* block) noexcept nogil:
+cdef inline Py_ssize_t entry_count(const Band* block) noexcept nogil:
     return block.size * (block.pitch + 1) + 8
 
 
-cdef void fill(Block* block, const Shape* shape) noexcept nogil:
+cdef void fill(Band* block, const Shape* shape) noexcept nogil:
     """Each column is the diamonds around one cell and its mirror images, with their signs."""
     cdef Py_ssize_t i, j, row, col, mirror, centre_row, centre_col, width, reach = shape.distance
     cdef double sign
@@ -97,7 +100,7 @@ cdef void fill(Block* block, const Shape* shape) noexcept nogil:
                 sign = ((block.long_sign if mirror & 2 else 1)
                         * (block.short_sign if mirror & 1 else 1))
                 for row in range(max(centre_row - reach, 0), min(i + reach + 1, block.long)):
-                    width = reach - max(row - centre_row, centre_row - row)
+                    width = shape.widths[max(row - centre_row, centre_row - row)]
                     for col in range(max(centre_col - width, 0),
                                      min(centre_col + width + 1, block.short)):
                         column[row * block.short + col] += sign
@@ -120,7 +123,7 @@ cdef double modular_inverse(double value) noexcept nogil:
     return result
 
 
-cdef inline bint factor(Block* block, bint modular, Worker* worker) noexcept nogil:
+cdef inline bint factor(Band* block, bint modular, Worker* worker) noexcept nogil:
     """LU in place. False if a column has no pivot."""
     cdef Py_ssize_t i, j, k, pivot, first, end, last = -1, pitch = block.pitch
     cdef double* multipliers = block.scratch
@@ -170,9 +173,9 @@ cdef inline void subtract(double* unknowns, Py_ssize_t begin, Py_ssize_t end,
         store(unknowns + i * LANES, load(unknowns + i * LANES) - known * column[i])
 
 
-cdef void substitute(const Block* factors, double* unknowns) noexcept nogil:
+cdef void substitute(const Band* factors, double* unknowns) noexcept nogil:
     """Solve in place, with a vector of right-hand sides for each unknown."""
-    cdef Block block = factors[0]
+    cdef Band block = factors[0]
     cdef Py_ssize_t k
     cdef vector known
     for k in range(block.size):
@@ -187,7 +190,7 @@ cdef void substitute(const Block* factors, double* unknowns) noexcept nogil:
         subtract(unknowns, block.tops[k], k, block.entries + k * block.pitch, known)
 
 
-cdef void write_inverse(const Block* block, double* unknowns) noexcept nogil:
+cdef void write_inverse(const Band* block, double* unknowns) noexcept nogil:
     cdef Py_ssize_t i, j
     for j in range(block.size):
         for i in range(round_up(block.size, PANEL)):
@@ -199,7 +202,7 @@ cdef void write_inverse(const Block* block, double* unknowns) noexcept nogil:
             )
 
 
-cdef void multiply(const Block* block, double* unknowns) noexcept nogil:
+cdef void multiply(const Band* block, double* unknowns) noexcept nogil:
     """What `substitute` does, by the inverse. Its sums stay in registers."""
     cdef vector[INVERTED_SIZE] products
     cdef vector[PANEL] sums
@@ -218,7 +221,7 @@ cdef void multiply(const Block* block, double* unknowns) noexcept nogil:
         store(unknowns + i * LANES, products[i])
 
 
-cdef double growth_of(const Block* block) noexcept nogil:
+cdef double growth_of(const Band* block) noexcept nogil:
     """How much the inverse amplifies a fixed, irregular vector."""
     cdef uint64_t state = 1
     cdef double growth = 0
@@ -235,7 +238,7 @@ cdef double growth_of(const Block* block) noexcept nogil:
 cdef void prepare_block(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
     """Factor one block, and set its growth: -1 if it is singular."""
     cdef System* system = <System*>job
-    cdef Block* block = &system.blocks[index]
+    cdef Band* block = &system.blocks[index]
     fill(block, &system.shape)
     block.growth = growth_of(block) if factor(block, False, worker) else INFINITY
     if not (block.growth < SUSPECT_GROWTH or interrupted(worker)):
@@ -253,13 +256,13 @@ cdef void count_cells(const Shape* shape, double* counts) noexcept nogil:
         for j in range(shape.short):
             count = 0
             for row in range(max(i - shape.distance, 0), min(i + shape.distance + 1, shape.long)):
-                width = shape.distance - max(row - i, i - row)
+                width = shape.widths[max(row - i, i - row)]
                 count += min(j + width + 1, shape.short) - max(j - width, 0)
             counts[i * shape.long_step + j * shape.short_step] = count
             counts[(shape.long - 1 - i) * shape.long_step + j * shape.short_step] = count
 
 
-cdef inline void mix(vector* corners) noexcept nogil:
+cdef inline void hadamard(vector* corners) noexcept nogil:
     """Between four mirrored cells and the four blocks. It is its own inverse, but for a 4."""
     cdef vector a = corners[0] + corners[1], b = corners[0] - corners[1]
     cdef vector c = corners[2] + corners[3], d = corners[2] - corners[3]
@@ -287,7 +290,7 @@ cdef inline void fold(const System* system, double* cells, double* folded,
                 )
                 corners[k] = load(places[k]) * 0.25
             if not unfolding:
-                mix(corners)
+                hadamard(corners)
             for k in range(4):
                 present = i < system.blocks[k].long and j < system.blocks[k].short
                 if unfolding:
@@ -298,7 +301,7 @@ cdef inline void fold(const System* system, double* cells, double* folded,
                     store(starts[k], corners[k])
                 starts[k] += present * LANES
             if unfolding:
-                mix(corners)
+                hadamard(corners)
                 for k in range(4):
                     store(places[k], corners[k])
 
@@ -341,7 +344,7 @@ cdef void refine(const System* system, double* cells, double* sums, double* scra
         for j in range(shape.short):
             total = splat(0)
             for row in range(max(i - shape.distance, 0), min(i + shape.distance + 1, shape.long)):
-                width = shape.distance - max(row - i, i - row)
+                width = shape.widths[max(row - i, i - row)]
                 running = scratch + row * (shape.short + 1) * LANES
                 total += (load(running + min(j + width + 1, shape.short) * LANES)
                           - load(running + max(j - width, 0) * LANES))
@@ -372,8 +375,8 @@ cdef struct Stack:
     double* peaks  # for each worker, the largest input; NaN if a result is not finite
 
 
-cdef inline void flip(const double* source, Py_ssize_t source_stride, double* out,
-                      Py_ssize_t out_stride) noexcept nogil:
+cdef inline void transpose_square(const double* source, Py_ssize_t source_stride, double* out,
+                                  Py_ssize_t out_stride) noexcept nogil:
     """Transpose a square of LANES by LANES doubles."""
     cdef vector[8] square
     cdef int k
@@ -384,15 +387,15 @@ cdef inline void flip(const double* source, Py_ssize_t source_stride, double* ou
         store(out + k * out_stride, square[k])
 
 
-cdef inline void deal(double* images, Py_ssize_t count, Py_ssize_t cells, double* vectors,
-                      bint back) noexcept nogil:
+cdef inline void interleave(double* images, Py_ssize_t count, Py_ssize_t cells, double* vectors,
+                            bint back) noexcept nogil:
     """From up to LANES images to a vector a cell, or back. Spare lanes repeat the first image."""
     cdef Py_ssize_t j, lane, whole = cells - cells % LANES if count == LANES else 0
     for j from 0 <= j < whole by LANES:
         if back:
-            flip(vectors + j * LANES, LANES, images + j, cells)
+            transpose_square(vectors + j * LANES, LANES, images + j, cells)
         else:
-            flip(images + j, cells, vectors + j * LANES, LANES)
+            transpose_square(images + j, cells, vectors + j * LANES, LANES)
     for j in range(whole, cells):
         if back:
             images[j] = vectors[j * LANES]
@@ -415,7 +418,7 @@ cdef void solve_groups(void* job, Py_ssize_t task, Worker* worker) noexcept nogi
     cdef Py_ssize_t end = min((task + 1) * GROUPS * LANES, stack.count)
     for first from task * GROUPS * LANES <= first < end by LANES:
         count = min(stack.count - first, LANES)
-        deal(<double*>stack.blurred + first * stack.cells, count, stack.cells, cells, False)
+        interleave(<double*>stack.blurred + first * stack.cells, count, stack.cells, cells, False)
         for j in range(stack.cells):
             prefetch(stack.blurred + (first + LANES) * stack.cells + j * LANES)
             prefetch(stack.out + first * stack.cells + j * LANES)
@@ -428,22 +431,22 @@ cdef void solve_groups(void* job, Py_ssize_t task, Worker* worker) noexcept nogi
             refine(stack.system, cells, sums, sums + size)
         for j from 0 <= j < size by LANES:
             check += load(cells + j) * 0
-        deal(stack.out + first * stack.cells, count, stack.cells, cells, True)
+        interleave(stack.out + first * stack.cells, count, stack.cells, cells, True)
     if stack.peaks[worker.slot] >= 0:
         stack.peaks[worker.slot] = max(stack.peaks[worker.slot], lane_max(peak)) + lane_sum(check)
 
 
 cdef Shape shape_of(Py_ssize_t rows, Py_ssize_t cols, Py_ssize_t distance) noexcept:
     if rows >= cols:
-        return Shape(rows, cols, distance, cols, 1)
-    return Shape(cols, rows, distance, 1, cols)
+        return Shape(rows, cols, min(distance, rows - 1), NULL, cols, 1)
+    return Shape(cols, rows, min(distance, cols - 1), NULL, 1, cols)
 
 
 def cost(rows, cols, distance):
     """The multiplies and the bytes that factoring a shape takes."""
     cdef Shape shape = shape_of(rows, cols, distance)
-    cdef Block block
-    outline(&block, &shape, 0)
+    cdef Band block
+    measure_block(&block, &shape, 0)
     cdef double size = block.size, band = block.band + 8
     return 4 * size * min(2 * band * band, size * size / 3), 32 * size * (block.pitch + 2)
 
@@ -453,19 +456,22 @@ cdef class Factors:
 
     cdef System system
     cdef Arena memory
+    cdef Diamond diamond
     cdef readonly double growth
 
     def __init__(self, Py_ssize_t rows, Py_ssize_t cols, Py_ssize_t distance, workers):
         cdef System* system = &self.system
         cdef Arena scratch = Arena()
-        cdef Block* block
+        cdef Band* block
         cdef int k
         self.memory = Arena()
         system.shape = shape_of(rows, cols, distance)
+        self.diamond = Diamond((system.shape.long, system.shape.short), distance)
+        system.shape.widths = self.diamond.offsets.widths
         system.counts = <double*>self.memory.take(rows * cols, sizeof(double))
         for k in range(4):
             block = &system.blocks[k]
-            outline(block, &system.shape, k)
+            measure_block(block, &system.shape, k)
             block.entries = <double*>self.memory.take(entry_count(block), sizeof(double))
             block.swaps = <int*>self.memory.take(2 * block.size, sizeof(int))
             block.tops = block.swaps + block.size
@@ -488,7 +494,7 @@ cdef class Factors:
         Give `unit` if the results will be rounded to multiples of it, so that ties are settled.
         Returns the largest magnitude in the input, or NaN if a result is not finite.
         """
-        cdef const Block* block = &self.system.blocks[0]
+        cdef const Band* block = &self.system.blocks[0]
         cdef Arena memory = Arena()
         cdef Stack stack
         cdef System system = self.system

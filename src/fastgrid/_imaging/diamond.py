@@ -8,6 +8,12 @@ from fastgrid._convolve.stencil import Diamond
 from fastgrid._validation import Floats
 
 
+def quadrant(shape: tuple[int, ...], distance: int) -> Floats:
+    """1 for each offset, down and across from 0, that lies in the diamond, cut to a picture."""
+    weights = Diamond(shape, distance).weights
+    return np.frombuffer(weights.memory()).reshape(weights.shape).copy()
+
+
 def diamond_sum(plane: NDArray[np.floating], distance: int, workers: int | None) -> Floats:
     """K times a picture."""
     out = np.empty(plane.shape)

@@ -4,10 +4,10 @@ Let A be the blur and b the blurred picture. If the picture were mirrored at its
 be diagonal in the cosine basis, with transfer function S. The true A differs only near the
 border, so S gives a first guess and a preconditioner, and conjugate gradients do the rest.
 
-1. Fit the spectra P of the sharp picture and N of the noise (_spectra.py), and let R = N / P.
+1. Fit the spectra P of the sharp picture and N of the noise (spectra.py), and let R = N / P.
 2. Solve for the x that minimises |Ax − b|² + (x − z)ᵀR(x − z). With z = 0 this is Wiener's
    estimate, the best linear one. It treats edges and flat areas alike, so it rings and is grainy.
-3. Denoise x by rules that adapt to each place (_denoise.py). The result is the next z: going back
+3. Denoise x by rules that adapt to each place (denoise.py). The result is the next z: going back
    to step 2 returns whatever the data show was wrongly removed.
 4. Take the lowest frequencies from Wiener's estimate, since no small window can judge them.
 
@@ -20,9 +20,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from fastgrid._denoise import guided_filter, shrink_blocks
-from fastgrid._diamond import cell_counts, diamond_sum
-from fastgrid._spectra import Plane, fit_spectra
+from fastgrid._imaging.diamond import cell_counts, diamond_sum, quadrant
+from fastgrid._imaging.restore.denoise import guided_filter, shrink_blocks
+from fastgrid._imaging.restore.spectra import Plane, fit_spectra
 
 
 class Round(NamedTuple):
@@ -184,9 +184,8 @@ class _Problem:
 def _transfer(shape: tuple[int, ...], distance: int, workers: int) -> Plane:
     """S: the diamond is even, so its spectrum is the DCT-I of one quadrant."""
     rows, cols = shape
-    down, across = np.ogrid[: min(distance + 1, rows), : min(distance + 1, cols)]
-    quadrant = (down + across <= distance).astype(np.float32)
-    sums: Plane = fft.dctn(quadrant, type=1, s=(rows + 1, cols + 1), workers=workers)
+    diamond = quadrant(shape, distance).astype(np.float32)
+    sums: Plane = fft.dctn(diamond, type=1, s=(rows + 1, cols + 1), workers=workers)
     return np.asarray(sums[:rows, :cols] / sums[0, 0])
 
 

@@ -3,6 +3,7 @@
 NumPy and SciPy load only when a shape needs them, so `fastgrid deblur` starts without either.
 """
 
+from fastgrid._imaging.deblur.cache import Cache
 from fastgrid._limits import MAX_FACTOR_BYTES
 from fastgrid._runtime.dispatch import Kernel
 
@@ -10,7 +11,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Protocol
 
-    from fastgrid._core import eliminate
+    from fastgrid._imaging.deblur import elimination
     from fastgrid._runtime.buffer import Buffer
 
     class Inverse(Protocol):
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
             self, blurred: Buffer, out: Buffer, workers: int | None, unit: float = 0, /
         ) -> float: ...
 else:
-    eliminate = Kernel("fastgrid._core.eliminate")
+    elimination = Kernel("fastgrid._imaging.deblur.elimination")
 
 
 class NotUniqueError(ValueError):
@@ -39,29 +40,16 @@ HOPELESS_GROWTH = 1e14
 LAPACK_SPEED = 6
 LAPACK_START = 8e6
 
-_cache: "dict[tuple[int, int, int], Inverse]" = {}
-_cached_bytes = 0.0
+cache = Cache(CACHE_BYTES)
 
 
 def inverse_for(rows: int, cols: int, distance: int, workers: int | None) -> "Inverse":
-    global _cached_bytes
-    inverse = _cache.get((rows, cols, distance))
+    inverse: Inverse | None = cache.get((rows, cols, distance))
     if inverse is None:
         method, size = _cheapest(rows, cols, distance)
         inverse = factor(method, rows, cols, distance, workers)
-        size += OBJECT_BYTES
-        if size <= CACHE_BYTES:
-            if _cached_bytes + size > CACHE_BYTES:
-                clear_cache()
-            _cache[rows, cols, distance] = inverse
-            _cached_bytes += size
+        cache.put((rows, cols, distance), inverse, size + OBJECT_BYTES)
     return inverse
-
-
-def clear_cache() -> None:
-    global _cached_bytes
-    _cache.clear()
-    _cached_bytes = 0.0
 
 
 def _cheapest(rows: int, cols: int, distance: int) -> tuple[str, float]:
@@ -70,7 +58,7 @@ def _cheapest(rows: int, cols: int, distance: int) -> tuple[str, float]:
         return "copy", 0
     if distance > rows // 2 + cols // 2:  # two cells near the centre both see the whole image
         raise _not_unique(rows, cols, distance)
-    work, size = eliminate.cost(rows, cols, distance)
+    work, size = elimination.cost(rows, cols, distance)
     if rows * cols <= ALWAYS_ELIMINATE_CELLS:
         return "eliminate", size
 
@@ -95,11 +83,11 @@ def _cheapest(rows: int, cols: int, distance: int) -> tuple[str, float]:
 def factor(method: str, rows: int, cols: int, distance: int, workers: int | None) -> "Inverse":
     inverse: Inverse
     if method == "copy":
-        inverse = eliminate.Factors(1, 1, 0, workers)  # each cell is an image of its own
+        inverse = elimination.Factors(1, 1, 0, workers)  # each cell is an image of its own
     elif method == "eliminate":
-        inverse = eliminate.Factors(rows, cols, distance, workers)
+        inverse = elimination.Factors(rows, cols, distance, workers)
     else:
-        from fastgrid._capacitance import LargeInverse
+        from fastgrid._imaging.deblur.large import LargeInverse
 
         inverse = LargeInverse(method, (rows, cols), distance, workers)
     if inverse.growth < 0:

@@ -4,17 +4,17 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import fft
 
-from fastgrid._diamond import cell_counts, diamond_sum
+from fastgrid._imaging.diamond import cell_counts, diamond_sum
+from fastgrid._imaging.restore.spectra import Plane
 from fastgrid._runtime.dispatch import Kernel
-from fastgrid._spectra import Plane
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fastgrid._core import shrink
+    from fastgrid._imaging.restore import shrink
 else:
-    shrink = Kernel("fastgrid._core.shrink")
+    shrink = Kernel("fastgrid._imaging.restore.shrink")
 
-BLOCK = 8  # the side of the blocks in _core/shrink.pyx
+BLOCK = 8  # the side of the blocks in shrink.pyx
 BAND = 128  # rows filtered at a time, which bounds the float64 temporaries
 LEAST_VARIANCE = 1e-14  # keeps the gains defined, and is above float64's round-off at ±1
 

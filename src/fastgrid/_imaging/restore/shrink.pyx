@@ -13,6 +13,7 @@ every block that touches it and writes only its own pixels, so threads never mee
 from libc.string cimport memset
 
 from fastgrid._runtime.arena cimport Arena
+from fastgrid._runtime.buffer cimport Box
 from fastgrid._runtime.threads cimport Worker, parallel_for
 from fastgrid._runtime.simd cimport LANES, ceil_div, load, round_up, splat, store, vector
 
@@ -45,16 +46,13 @@ cdef struct Scratch:
     Row pilot_strip[SIDE]
     Row total_strip[SIDE]
 
-cdef struct Job:
+cdef struct Shrinkage:
     const float* noisy
     const float* pilot
     const double* thresholds
     float* out
     Py_ssize_t rows, cols
     Scratch* scratch
-
-cdef struct Tile:
-    Py_ssize_t top, left, rows, cols
 
 
 def shrink(
@@ -70,18 +68,18 @@ def shrink(
     cdef Arena arena = Arena()
     workers = min(workers, tiles)
     cdef Scratch* scratch = <Scratch*>arena.take(workers, sizeof(Scratch))
-    cdef Job job = Job(
+    cdef Shrinkage job = Shrinkage(
         &noisy[0, 0], &pilot[0, 0], &thresholds[0, 0], &out[0, 0], rows, cols, scratch
     )
     parallel_for(shrink_tile, &job, tiles, workers)
 
 
 cdef void shrink_tile(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
-    cdef Job* job = <Job*>argument
+    cdef Shrinkage* job = <Shrinkage*>argument
     cdef Scratch* scratch = &job.scratch[worker.slot]
     cdef Py_ssize_t across = ceil_div(job.cols, TILE)
     cdef Py_ssize_t top = index // across * TILE, left = index % across * TILE
-    cdef Tile tile = Tile(top, left, min(TILE, job.rows - top), min(TILE, job.cols - left))
+    cdef Box tile = Box(top, left, min(TILE, job.rows - top), min(TILE, job.cols - left))
     cdef Py_ssize_t step
 
     gather(job, tile, scratch)
@@ -90,7 +88,7 @@ cdef void shrink_tile(void* argument, Py_ssize_t index, Worker* worker) noexcept
     average(job, tile, scratch)
 
 
-cdef void gather(Job* job, Tile tile, Scratch* scratch) noexcept nogil:
+cdef void gather(Shrinkage* job, Box tile, Scratch* scratch) noexcept nogil:
     """Copy a tile and its halo, mirrored at the picture's border, and clear the sums."""
     cdef Py_ssize_t[SPAN] source_col
     cdef Py_ssize_t i, j, start
@@ -164,7 +162,7 @@ cdef inline vector shrink_blocks(
     return weight
 
 
-cdef void average(Job* job, Tile tile, Scratch* scratch) noexcept nogil:
+cdef void average(Shrinkage* job, Box tile, Scratch* scratch) noexcept nogil:
     """Divide each pixel's sum by the weight of the blocks over it."""
     cdef Row column_weight
     cdef double weight
