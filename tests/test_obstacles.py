@@ -8,7 +8,7 @@ from families import FAMILIES
 from numpy.testing import assert_array_equal
 
 from fastgrid import UNREACHABLE, farthest_pair, removal_costs, removal_route
-from fastgrid._core import farthest
+from fastgrid._obstacles import farthest_pair as farthest
 
 every_map = pytest.mark.parametrize(
     ("family", "walled"), [(family, walled) for family in FAMILIES for walled in (False, True)]

@@ -105,7 +105,7 @@ except KeyboardInterrupt:
 def test_a_search_lets_signals_in(script, call):
     """A kernel that never looked would run the handler only before and after."""
     handled = script(f"""
-from fastgrid._core import bfs, regions, terrain
+from fastgrid._obstacles import bfs, regions, terrain
 from fastgrid._runtime.buffer import Buffer
 terrain = terrain.Terrain(Buffer(np.zeros((10_000, 10_000), bool)))
 costs, handled = Buffer(np.empty((10_000, 10_000), np.int32)), []

@@ -10,7 +10,8 @@ from typing import Final, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastgrid._core import bfs, farthest, terrain
+from fastgrid._obstacles import bfs, terrain
+from fastgrid._obstacles.farthest_pair import find_pair
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._validation import as_array, as_cells, as_count, as_flags, as_workers, same_shape
 
@@ -114,7 +115,7 @@ def farthest_pair(
     Pair(start=(0, 0), end=(0, 3), distance=3.0)
     """
     blocked, barred = _map(obstacles, walls)
-    squared, start, end = farthest.farthest_pair(
+    squared, start, end = find_pair(
         Buffer(blocked), barred, as_count(budget, "budget"), as_workers(workers)
     )
     return Pair(start, end, math.sqrt(squared))

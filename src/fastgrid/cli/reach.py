@@ -2,7 +2,7 @@
 
 from math import isqrt
 
-from fastgrid._core.farthest import farthest_pair
+from fastgrid._obstacles.farthest_pair import find_pair
 from fastgrid._runtime.buffer import Buffer
 from fastgrid.cli._stdin import misuse, serve
 
@@ -39,6 +39,6 @@ def main(arguments: list[str]) -> None:
             misuse(HELP, f"--decimals takes a whole number up to {MAX_DECIMALS}, not {value!r}")
 
     def answer(obstacles: Buffer, budget: int) -> bytes:
-        return root_line(farthest_pair(obstacles, None, budget, None)[0], decimals)
+        return root_line(find_pair(obstacles, None, budget, None)[0], decimals)
 
     serve("reach", HELP, rest, answer)

@@ -1,4 +1,4 @@
-from fastgrid._core.terrain import Terrain
+from fastgrid._obstacles.terrain import Terrain
 from fastgrid._runtime.buffer import Buffer
 
 def fill_costs(terrain: Terrain, sources: Buffer, budget: int | None, costs: Buffer) -> None: ...

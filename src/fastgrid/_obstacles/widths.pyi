@@ -1,4 +1,4 @@
-from fastgrid._core.regions import Graph
+from fastgrid._obstacles.regions import Graph
 
 DIRECTIONS: int
 

@@ -8,7 +8,7 @@ whole convex hull, and its links are the obstacles on its border.
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from fastgrid._runtime.arena cimport Arena
-from fastgrid._core.terrain cimport Terrain
+from fastgrid._obstacles.terrain cimport Terrain
 
 
 cdef struct Point:

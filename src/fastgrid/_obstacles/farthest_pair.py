@@ -11,20 +11,20 @@ Everything here is an integer, so the same pair wins on every CPU.
 
 from math import isqrt
 
-from fastgrid._core.bfs import find_route
-from fastgrid._core.regions import Graph
-from fastgrid._core.terrain import Terrain
+from fastgrid._obstacles.bfs import find_route
+from fastgrid._obstacles.regions import Graph
+from fastgrid._obstacles.terrain import Terrain
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.dispatch import Kernel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fastgrid._core import widths
+    from fastgrid._obstacles import widths
 else:
-    widths = Kernel("fastgrid._core.widths")
+    widths = Kernel("fastgrid._obstacles.widths")
 
 Cell = tuple[int, int]
-Pair = tuple[int, Cell, Cell]  # the squared distance, and the two ends
+Farthest = tuple[int, Cell, Cell]  # the squared distance, and the two ends
 _Cone = tuple[int, int]  # two angles
 _Lane = tuple[int, int, int]  # an angle to measure, and the two edges of the angles it answers for
 
@@ -33,9 +33,9 @@ SEARCH_COST = 4
 SEARCH_OVERHEAD = 200
 
 
-def farthest_pair(
+def find_pair(
     obstacles: Buffer, walls: Buffer | None, budget: int, workers: int | None
-) -> Pair:
+) -> Farthest:
     rows, cols = obstacles.shape
     budget = min(budget, rows * cols)
     if budget == 0:
@@ -79,7 +79,7 @@ class _Polygon:
 
 
 def _split(cones: list[_Cone], count: int) -> tuple[list[_Cone], list[_Lane]]:
-    """Deal out `count` new directions, so that their lanes cover the cones."""
+    """Share out `count` new directions, so that their lanes cover the cones."""
     parts: list[_Cone] = []
     lanes: list[_Lane] = []
     for k, (low, high) in enumerate(cones):
@@ -91,7 +91,7 @@ def _split(cones: list[_Cone], count: int) -> tuple[list[_Cone], list[_Lane]]:
     return parts, lanes
 
 
-def _search(terrain: Terrain, shape: Cell, budget: int, workers: int | None) -> Pair:
+def _search(terrain: Terrain, shape: Cell, budget: int, workers: int | None) -> Farthest:
     graph = Graph(terrain)
     if not graph:
         raise ValueError("no cell is usable: each is a wall, or an obstacle with a budget of 0")

@@ -5,7 +5,7 @@ from libc.string cimport memset
 
 from fastgrid._runtime.threads cimport Task, Worker, interrupted, parallel_for
 from fastgrid._runtime.simd cimport ceil_div
-from fastgrid._core.terrain cimport CLOSED, FREE, OBSTACLE, Map, index_of
+from fastgrid._obstacles.terrain cimport CLOSED, FREE, OBSTACLE, Map, index_of
 
 cdef enum:
     BATCH = 1 << 16  # cells or nodes between looks at Ctrl-C

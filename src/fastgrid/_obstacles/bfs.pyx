@@ -14,7 +14,7 @@ from fastgrid._runtime.buffer cimport INT32, INT64, Buffer
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.threads cimport Worker, interrupted, parallel_for
 from fastgrid._runtime.simd cimport LANES  # no-cython-lint: its header forces inlining
-from fastgrid._core.terrain cimport FREE, OBSTACLE, Map, Terrain, index_of
+from fastgrid._obstacles.terrain cimport FREE, OBSTACLE, Map, Terrain, index_of
 
 # An entry is its steps, the side that it was entered by, and its flat index, high bits to low.
 ctypedef uint64_t Entry
@@ -24,7 +24,7 @@ cdef enum:
     STEPS_SHIFT = 33
     INDEX_MASK = 0x7FFFFFFF
     TRAIL = 12  # bits of a ground byte that keep the side, once its cell is closed
-    BATCH = 1 << 14  # cells between chores: Ctrl-C, and moving the queue back to its start
+    BATCH = 1 << 14  # cells between pauses, to poll Ctrl-C and move the queue back to its start
     TRIAL_SHARE = 128  # a trial search visits one cell in this many
 
 cdef struct Search:
@@ -51,7 +51,7 @@ cdef inline void enter(Search* search, Py_ssize_t cell, uint8_t ground, Entry en
 cdef inline void traverse(Search* outcome, bint routing, Worker* worker) noexcept nogil:
     cdef Search search = outcome[0]  # a copy, which can live in registers
     cdef Py_ssize_t cell, pitch = search.map.pitch
-    cdef Py_ssize_t cost = 0, head = 0, next_seed = 0, chores = search.trial or BATCH
+    cdef Py_ssize_t cost = 0, head = 0, next_seed = 0, until_pause = search.trial or BATCH
     cdef double per_row = 1.0 / pitch
     cdef Entry entry, seed
     cdef Py_ssize_t[4] steps = [-pitch, -1, 1, pitch]
@@ -97,9 +97,9 @@ cdef inline void traverse(Search* outcome, bint routing, Worker* worker) noexcep
             enter(&search, cell + steps[side], around[side],
                   entry | <Entry>(side * routing) << SIDE_SHIFT)
 
-        chores -= 1
-        if chores == 0:
-            chores = BATCH
+        until_pause -= 1
+        if until_pause == 0:
+            until_pause = BATCH
             if search.trial or interrupted(worker):
                 break
             if 2 * head > search.queued:

@@ -12,7 +12,7 @@ There are eight directions at every SIMD level, so that the same pair wins on ev
 
 from libc.stdint cimport INT32_MAX, int32_t
 
-from fastgrid._core.regions cimport Graph, Network, Point, first_point, point_at
+from fastgrid._obstacles.regions cimport Graph, Network, Point, first_point, point_at
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.threads cimport (
     Task,
@@ -114,7 +114,8 @@ cdef void sweep_regions(void* job, Py_ssize_t batch, Worker* worker) noexcept no
         sweep.new[first + region] = low
 
 
-cdef inline void over(Task task, Sweep* sweep, Py_ssize_t nodes, Worker* worker) noexcept nogil:
+cdef inline void for_nodes(Task task, Sweep* sweep, Py_ssize_t nodes,
+                           Worker* worker) noexcept nogil:
     nested_for(task, sweep, ceil_div(nodes, BATCH), sweep.workers, worker)
 
 
@@ -123,11 +124,11 @@ cdef void run_sweeps(void* job, Py_ssize_t index, Worker* worker) noexcept nogil
     cdef Py_ssize_t _removal
     sweep.old[0] = all_of(INT32_MAX)
     sweep.new[0] = all_of(INT32_MAX)
-    over(start_nodes, sweep, sweep.network.nodes, worker)
+    for_nodes(start_nodes, sweep, sweep.network.nodes, worker)
     sweep.own = sweep.new
     for _removal in range(sweep.budget):
-        over(sweep_obstacles, sweep, sweep.network.first_region, worker)
-        over(sweep_regions, sweep, sweep.network.nodes - sweep.network.first_region, worker)
+        for_nodes(sweep_obstacles, sweep, sweep.network.first_region, worker)
+        for_nodes(sweep_regions, sweep, sweep.network.nodes - sweep.network.first_region, worker)
         sweep.old, sweep.new = sweep.new, sweep.old
         sweep.own, sweep.backwards = sweep.old, not sweep.backwards
         if interrupted(worker):

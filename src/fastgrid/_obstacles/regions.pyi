@@ -1,4 +1,4 @@
-from fastgrid._core.terrain import Terrain
+from fastgrid._obstacles.terrain import Terrain
 
 class Graph:
     def __init__(self, terrain: Terrain) -> None: ...
