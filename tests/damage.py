@@ -5,10 +5,10 @@ import io
 import numpy as np
 from PIL import Image
 
-from fastgrid.formats import masks, rasters, ros, tables  # noqa: F401  (for the fuzzer to see)
-from fastgrid.formats.cases import Cases
-from fastgrid.formats.grid import WHOLE
-from fastgrid.formats.values import open_values
+from fastgrid._io import masks, rasters, ros, tables  # noqa: F401  (for the fuzzer to see)
+from fastgrid._io.cases import Cases
+from fastgrid._io.grid import WHOLE
+from fastgrid._io.values import open_values
 
 SAMPLES = {
     "cases": [

@@ -74,23 +74,49 @@ print(os.wait()[1], (disk_sum(grid, 20, workers=3) == expected).all())
     "call",
     [
         "best_site(np.broadcast_to(1.0, (200_000, 200_000)), 50)",
-        "best_sites(rng.random((3000, 3000)), 1000, 10**6, spacing=0)",
+        "best_sites(grid, 1000, 10**6, spacing=0)",
         "disk_sum(np.broadcast_to(1e306, (2000, 2000)), 900)",
         "select.factor('eliminate', 130, 130, 30, None)",
         "farthest_pair(np.ones((2, 2_000_000), bool), 1_000_000)",
     ],
 )
 def test_ctrl_c_ends_a_kernel_that_would_run_for_long(script, call):
+    """Signals merge while they wait, so only a kernel that polls sees a third one in time."""
     printed = script(f"""
 from fastgrid._imaging.deblur import select
-signal.signal(signal.SIGALRM, signal.default_int_handler)
-signal.setitimer(signal.ITIMER_REAL, 0.4)
+grid, handled = rng.random((3000, 3000)), []
+def interrupt_at_the_third(*_):
+    handled.append(1)
+    if len(handled) == 3:
+        raise KeyboardInterrupt
+signal.signal(signal.SIGALRM, interrupt_at_the_third)
+signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
 try:
     {call}
 except KeyboardInterrupt:
     print(disk_sum(np.ones((500, 500)), 9, decay="uniform")[250, 250].round())
+finally:
+    signal.setitimer(signal.ITIMER_REAL, 0)
 """)
     assert printed == ["249.0"]
+
+
+@posix
+def test_ctrl_c_leaves_the_work_undone(script):
+    printed = script("""
+from fastgrid._obstacles import bfs, terrain
+from fastgrid._runtime.buffer import Buffer
+costs = np.zeros((10_000, 10_000), np.int32)
+terrain = terrain.Terrain(Buffer(np.zeros(costs.shape, bool)))
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+signal.setitimer(signal.ITIMER_REAL, 0.01)
+costs[-1, -1] = -1
+try:
+    bfs.fill_costs(terrain, Buffer(np.zeros((1, 2), np.int64)), None, Buffer(costs))
+except KeyboardInterrupt:
+    print(costs[-1, -1])
+""")
+    assert printed == ["-1"]
 
 
 @posix

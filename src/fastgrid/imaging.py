@@ -32,6 +32,16 @@ def blur(
     workers : int, optional
         Threads; by default, the CPUs that the process may use. The result does not depend on it.
 
+    Returns
+    -------
+    ndarray of float64
+        The means, in the image's shape.
+
+    Raises
+    ------
+    ValueError
+        If a cell is not finite, or an argument is out of its range.
+
     Examples
     --------
     >>> blur([[6, 0, 3]], 1)
@@ -61,10 +71,22 @@ def deblur(
     channel_axis: int | None = None,
     workers: int | None = None,
 ) -> Floats:
-    """The exact inverse of `blur`, for exact data. The arguments are those of `blur`.
+    """The exact inverse of `blur`, for exact data.
 
     It amplifies any error in the input, so use `restore` on rounded or noisy pictures. The first
     call on a shape factors it, and later calls reuse the factors.
+
+    Parameters
+    ----------
+    blurred : array_like, 2-D or 3-D
+        What `blur` gave.
+    distance, channel_axis, workers
+        As for `blur`.
+
+    Returns
+    -------
+    ndarray of float64
+        The image with that blur.
 
     Raises
     ------
@@ -103,9 +125,22 @@ def restore(
 ) -> Floats:
     """Estimate the picture behind a rounded or noisy `blur`, of any shape.
 
-    `noise` is the noise's standard deviation in the image's units, estimated by default. Where
-    the picture shows more noise than that, the larger level is used. The other arguments are
-    those of `blur`. The result keeps the input's scale, and is not clipped.
+    Parameters
+    ----------
+    blurred, distance, channel_axis, workers
+        As for `deblur`.
+    noise : float, optional
+        The least standard deviation of the noise, in the image's units. It is estimated.
+
+    Returns
+    -------
+    ndarray of float64
+        On the input's scale, and not clipped.
+
+    Raises
+    ------
+    ValueError
+        As for `blur`.
 
     Examples
     --------

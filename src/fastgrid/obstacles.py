@@ -59,6 +59,11 @@ def removal_costs(
     ndarray of int32
         `UNREACHABLE` behind walls and beyond the budget.
 
+    Raises
+    ------
+    ValueError
+        If a map holds NaN, the maps differ in shape, or a source is off the grid.
+
     Examples
     --------
     >>> removal_costs([[0, 1, 0, 1]], (0, 0))
@@ -80,7 +85,22 @@ def removal_route(
 ) -> Route | None:
     """The path with the fewest removals and, among those, the fewest steps.
 
-    Returns None if walls part the two cells. The arguments are as for `removal_costs`.
+    Parameters
+    ----------
+    obstacles, walls
+        As for `removal_costs`.
+    start, goal : (row, col)
+        The two ends.
+
+    Returns
+    -------
+    Route or None
+        None if walls part the two ends.
+
+    Raises
+    ------
+    ValueError
+        As for `removal_costs`.
 
     Examples
     --------
@@ -103,6 +123,20 @@ def farthest_pair(
 
     The answer is exact, and the same pair on every CPU and for any `workers`. The work is about
     cells * budget, or one search if the budget joins the map's own farthest cells.
+
+    Parameters
+    ----------
+    obstacles, walls
+        As for `removal_costs`.
+    budget : int
+        The most obstacles that the path between the two may hold.
+    workers : int, optional
+        Threads; by default, the CPUs that the process may use.
+
+    Returns
+    -------
+    Pair
+        The two cells, and the straight-line distance between them.
 
     Raises
     ------

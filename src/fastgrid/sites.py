@@ -59,6 +59,13 @@ def disk_sum(
     ndarray of float64
         NaN only where the disk has cells and all are missing.
 
+    Raises
+    ------
+    ValueError
+        If the grid holds infinity, or an argument is out of its range.
+    TypeError
+        If an argument is not made of real numbers.
+
     Examples
     --------
     >>> disk_sum([[np.nan, 2, 0, 0, 4]], 1.2)
@@ -76,6 +83,21 @@ def disk_mean(
     workers: int | None = None,
 ) -> Floats:
     """`disk_sum`, divided by the weights of the cells with data; NaN where those total zero.
+
+    Parameters
+    ----------
+    grid, radius, decay, cell_size, workers
+        As for `disk_sum`.
+
+    Returns
+    -------
+    ndarray of float64
+        The weighted means.
+
+    Raises
+    ------
+    ValueError, TypeError
+        As for `disk_sum`, and if a sum is too large for float64.
 
     Examples
     --------
@@ -96,13 +118,24 @@ def best_site(
 ) -> Site:
     """The first cell in row order whose `disk_sum` is within 1e-12, relatively, of the largest.
 
-    A site stands on a cell with data or, if `allowed` is given, where that is not zero. The
-    other arguments are those of `disk_sum`. No full-size array is made.
+    No full-size array is made.
+
+    Parameters
+    ----------
+    grid, radius, decay, cell_size, workers
+        As for `disk_sum`.
+    allowed : array_like, optional
+        Not zero where a site may stand. By default, it may stand on any cell with data.
+
+    Returns
+    -------
+    Site
+        The row, the column and the sum.
 
     Raises
     ------
     ValueError
-        If there is no such cell.
+        If a site can stand nowhere, and as for `disk_mean`.
 
     Examples
     --------
@@ -131,8 +164,24 @@ def best_sites(
 ) -> list[Site]:
     """The `best_site`, then the best at least `spacing` from those taken, up to `count` of them.
 
-    `spacing` is in the unit of `cell_size`, and is twice the radius by default, so that no cell
-    counts for two sites. No cell is taken twice, and fewer are returned when no more fit.
+    Parameters
+    ----------
+    grid, radius, allowed, decay, cell_size, workers
+        As for `best_site`.
+    count : int
+        The most sites to take.
+    spacing : float, optional
+        In the unit of `radius`. The default is twice the radius, so that no cell counts twice.
+
+    Returns
+    -------
+    list of Site
+        Best first. No cell is taken twice, and fewer are returned when no more fit.
+
+    Raises
+    ------
+    ValueError, TypeError
+        As for `disk_mean`.
 
     Examples
     --------

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from fastgrid.formats.errors import FileError, check_suffix, naming
-from fastgrid.formats.output import check_output
+from fastgrid._io.errors import FileError, check_suffix, naming
+from fastgrid._io.output import check_output
 
 
 def whole_number(text: str) -> int:
@@ -41,4 +41,4 @@ def check_outputs(inputs: Sequence[Path], result: Path | None, plot: Path | None
         if result and os.path.realpath(plot) == os.path.realpath(result):
             raise FileError(plot, "is named for both the result and the plot")
         with naming(plot):
-            import_module("fastgrid.formats.plots")
+            import_module("fastgrid.cli.plots")

@@ -2,7 +2,7 @@
 
 import sys
 
-from fastgrid.formats.cases import Cases
+from fastgrid._io.cases import Cases
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

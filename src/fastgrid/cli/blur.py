@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 import fastgrid
+from fastgrid._io import images
+from fastgrid._io.errors import naming
 from fastgrid.cli._options import check_outputs, whole_number
 from fastgrid.cli._progress import Progress
-from fastgrid.formats import images
-from fastgrid.formats.errors import naming
 
 
 def main(argv: list[str]) -> None:

@@ -1,9 +1,9 @@
 """`fastgrid deblur`: the exact inverse of each case's blur."""
 
 from fastgrid._imaging.deblur.select import inverse_for
+from fastgrid._io.printing import image_lines
 from fastgrid._runtime.buffer import Buffer
 from fastgrid.cli._stdin import serve
-from fastgrid.formats.printing import image_lines
 
 HELP = """\
 usage: fastgrid deblur [FILE]

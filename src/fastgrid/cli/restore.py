@@ -4,10 +4,10 @@ import argparse
 from pathlib import Path
 
 import fastgrid
+from fastgrid._io import images
+from fastgrid._io.errors import naming
 from fastgrid.cli._options import check_outputs, real_number, whole_number
 from fastgrid.cli._progress import Progress
-from fastgrid.formats import images
-from fastgrid.formats.errors import naming
 
 
 def main(argv: list[str]) -> None:
@@ -23,7 +23,7 @@ def main(argv: list[str]) -> None:
         progress.stage = "writing"
         images.write_image(args.output, restored, image, depth)
         if args.plot:
-            from fastgrid.formats.plots import plot_restored
+            from fastgrid.cli.plots import plot_restored
 
             plot_restored(args.plot, image.shades, restored)
 

@@ -7,11 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import fastgrid
+from fastgrid._io import masks
+from fastgrid._io.errors import naming
+from fastgrid._io.grid import WHOLE, Array
 from fastgrid.cli._options import check_outputs, whole_number
 from fastgrid.cli._progress import Progress
-from fastgrid.formats import masks
-from fastgrid.formats.errors import naming
-from fastgrid.formats.grid import WHOLE, Array
 
 
 def main(argv: list[str]) -> None:
@@ -36,7 +36,7 @@ def main(argv: list[str]) -> None:
         if route is None:
             raise ValueError(f"walls block every route from {_text(start)} to {_text(goal)}")
         if args.plot:
-            from fastgrid.formats.plots import plot_route
+            from fastgrid.cli.plots import plot_route
 
             progress.stage = "drawing"
             plot_route(args.plot, obstacles, walls, route.cells, route.removed)

@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fastgrid._convolve.stencil import DECAYS
+from fastgrid._io import masks, values
+from fastgrid._io.errors import check_suffix, naming
+from fastgrid._io.grid import Blocks, Grid
 from fastgrid.cli._options import check_outputs, counting_number, real_number
 from fastgrid.cli._progress import Progress
-from fastgrid.formats import masks, values
-from fastgrid.formats.errors import check_suffix, naming
-from fastgrid.formats.grid import Blocks, Grid
 from fastgrid.sites import Site, best_sites, sum_blocks
 
 
@@ -62,7 +62,7 @@ def main(argv: list[str]) -> None:
         if args.field:
             values.write_field(args.field, grid, lambda: field("writing the field"))
         if args.plot:
-            from fastgrid.formats.plots import plot_sites
+            from fastgrid.cli.plots import plot_sites
 
             plot_sites(args.plot, grid.cells.shape, field("drawing"), sites, radius, cell_size)
 

@@ -1,10 +1,10 @@
 """`fastgrid xm`: the best site's value for each case."""
 
 from fastgrid._convolve.stencil import Disk
+from fastgrid._io.printing import site_line
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._sites.in_memory import choose
 from fastgrid.cli._stdin import serve
-from fastgrid.formats.printing import site_line
 
 HELP = """\
 usage: fastgrid xm [FILE]

@@ -3,8 +3,8 @@ import numpy as np
 import plain
 import pytest
 from distributed import Client, LocalCluster
+from grids import assert_local, sparse
 from numpy.testing import assert_array_equal
-from test_disk_sum import assert_local, sparse
 
 from fastgrid import best_site, best_sites, disk_mean, disk_sum
 from fastgrid._convolve import blocks

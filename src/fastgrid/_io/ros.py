@@ -5,9 +5,9 @@ from typing import Any
 
 import yaml
 
-from fastgrid.formats.errors import naming
-from fastgrid.formats.grid import Array
-from fastgrid.formats.pillow import read_picture
+from fastgrid._io.errors import naming
+from fastgrid._io.grid import Array
+from fastgrid._io.pillow import read_picture
 
 
 def read_ros(path: Path) -> Array:

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
+from fastgrid._io.errors import check_size
+from fastgrid._io.grid import Array
 from fastgrid._limits import MAX_CELLS
-from fastgrid.formats.errors import check_size
-from fastgrid.formats.grid import Array
 
 _HEADER = re.compile(r"\s*type\s+\S+\s+height\s+(\d+)\s+width\s+(\d+)\s+map\s", re.I)
 _FREE, _OBSTACLES = b".GS", b"@OTW"

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from fastgrid.formats.errors import FileError, naming
+from fastgrid._io.errors import FileError, naming
 
 
 def check_output(path: Path, inputs: Iterable[Path]) -> None:

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import numpy as np
 
+from fastgrid._io import npy, picture, tables
+from fastgrid._io.errors import FileError, check_suffix, naming
+from fastgrid._io.grid import Array
+from fastgrid._io.output import replacing
+from fastgrid._io.picture import Picture
 from fastgrid._limits import MAX_PIXELS
-from fastgrid.formats import npy, picture, tables
-from fastgrid.formats.errors import FileError, check_suffix, naming
-from fastgrid.formats.grid import Array
-from fastgrid.formats.output import replacing
-from fastgrid.formats.picture import Picture
 
 _ARRAYS = (".npy", *tables.SUFFIXES)
 SUFFIXES = (*picture.SUFFIXES, *_ARRAYS)
@@ -36,7 +36,7 @@ def read_image(path: Path) -> Picture:
             return Picture.from_channels(npy.read_npy(path, MAX_PIXELS))
         if suffix in tables.SUFFIXES:
             return Picture(tables.read_table(path))
-        from fastgrid.formats.pillow import read_picture
+        from fastgrid._io.pillow import read_picture
 
         return read_picture(path)
 
@@ -76,6 +76,6 @@ def write_image(path: Path, shades: Array, like: Picture, depth: np.dtype[np.gen
         elif path.suffix.lower() in tables.SUFFIXES:
             tables.write_table(draft, pixels)
         else:
-            from fastgrid.formats.pillow import write_picture
+            from fastgrid._io.pillow import write_picture
 
             write_picture(draft, pixels.astype(depth, order="C"), like)

@@ -5,8 +5,8 @@ from tokenize import TokenError
 
 from numpy.lib.format import open_memmap, write_array_header_1_0
 
-from fastgrid.formats.errors import check_size
-from fastgrid.formats.grid import Array, Blocks
+from fastgrid._io.errors import check_size
+from fastgrid._io.grid import Array, Blocks
 
 
 def read_npy(path: Path, limit: int) -> Array:

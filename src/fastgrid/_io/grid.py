@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from fastgrid.formats.georeference import Georeference
+from fastgrid._io.georeference import Georeference
 
 Array = NDArray[Any]
 Window = tuple[slice, slice]

@@ -15,8 +15,8 @@ from rasterio.transform import Affine
 
 import fastgrid
 from fastgrid import cli
+from fastgrid._io.output import replacing
 from fastgrid.cli import _progress
-from fastgrid.formats.output import replacing
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
 
@@ -406,7 +406,7 @@ def test_a_full_disk_is_noticed(name):
 
 
 def test_a_missing_extra_gives_the_install_command(refuse, monkeypatch):
-    monkeypatch.delitem(sys.modules, "fastgrid.formats.rasters", raising=False)
+    monkeypatch.delitem(sys.modules, "fastgrid._io.rasters", raising=False)
     monkeypatch.setitem(sys.modules, "rasterio", None)
     assert 'pip install ".[raster]"' in refuse("sites a.tif --radius 1")
 

@@ -14,10 +14,10 @@ from rasterio._err import CPLE_BaseError  # what closing a dataset raises
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
+from fastgrid._io.errors import FileError, check_size
+from fastgrid._io.georeference import Georeference
+from fastgrid._io.grid import Array, Blocks, Grid, LazyCells, Window, choose_band, holds_nodata
 from fastgrid._limits import MAX_CELLS, MAX_RASTER_CELLS
-from fastgrid.formats.errors import FileError, check_size
-from fastgrid.formats.georeference import Georeference
-from fastgrid.formats.grid import Array, Blocks, Grid, LazyCells, Window, choose_band, holds_nodata
 
 _ASCII_HEADER = re.compile(r"\s*(ncols|nrows|[xy]ll|cellsize|d[xy]|nodata_value)", re.I)
 # GDAL takes a value for nodata when it is within a few float32 ulps of it.

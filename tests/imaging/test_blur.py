@@ -1,8 +1,8 @@
 import numpy as np
 import plain
 import pytest
+from grids import assert_local, spiked
 from numpy.testing import assert_allclose, assert_array_equal
-from test_disk_sum import assert_local, spiked
 
 from fastgrid import NotUniqueError, blur, deblur, restore
 from fastgrid._imaging.deblur import select

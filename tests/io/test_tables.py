@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastgrid.formats.tables import read_table, write_table
+from fastgrid._io.tables import read_table, write_table
 
 NAN = np.nan
 CLEAN = [[1.5, 2, 7], [4, 5.25, -6]]

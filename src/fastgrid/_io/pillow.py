@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
+from fastgrid._io.errors import check_size
+from fastgrid._io.grid import Array
+from fastgrid._io.picture import Picture
 from fastgrid._limits import MAX_PIXELS
-from fastgrid.formats.errors import check_size
-from fastgrid.formats.grid import Array
-from fastgrid.formats.picture import Picture
 
 # Pillow's own guard would warn of pictures that MAX_PIXELS admits.
 Image.MAX_IMAGE_PIXELS = None

@@ -12,8 +12,8 @@ from matplotlib.patches import Ellipse, Patch
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from fastgrid.formats.grid import Array, Blocks
-from fastgrid.formats.output import replacing
+from fastgrid._io.grid import Array, Blocks
+from fastgrid._io.output import replacing
 
 _DPI = 110
 _INCHES = 6.5  # the longer side of a panel

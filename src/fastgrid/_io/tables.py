@@ -14,7 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
-from fastgrid.formats.grid import Array
+from fastgrid._io.grid import Array
 
 SUFFIXES = (".csv", ".tsv", ".txt")
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from fastgrid._io import npy, picture, tables
+from fastgrid._io.errors import check_size, check_suffix, naming
+from fastgrid._io.grid import Array, Blocks, Grid, LazyCells, Window, choose_band, holds_nodata
+from fastgrid._io.output import replacing
 from fastgrid._limits import MAX_CELLS, MAX_RASTER_CELLS
-from fastgrid.formats import npy, picture, tables
-from fastgrid.formats.errors import check_size, check_suffix, naming
-from fastgrid.formats.grid import Array, Blocks, Grid, LazyCells, Window, choose_band, holds_nodata
-from fastgrid.formats.output import replacing
 
 _RASTERS = (".tif", ".tiff", ".asc")
 FIELD_SUFFIXES = (*_RASTERS, ".npy", *tables.SUFFIXES)
@@ -23,7 +23,7 @@ def open_values(path: Path, band: int | None = None, nodata: float | None = None
     suffix = check_suffix(path, SUFFIXES)
     with naming(path):
         if suffix in _RASTERS and not _is_turned_picture(path):
-            from fastgrid.formats.rasters import open_raster
+            from fastgrid._io.rasters import open_raster
 
             with open_raster(path, band, nodata) as grid:
                 yield grid
@@ -45,7 +45,7 @@ def write_field(path: Path, like: Grid, blocks: Callable[[], Blocks]) -> None:
     shape = like.cells.shape
     with replacing(path, _companions(path)) as draft:
         if suffix in _RASTERS:
-            from fastgrid.formats.rasters import write_raster
+            from fastgrid._io.rasters import write_raster
 
             write_raster(draft, like, blocks)
         elif suffix == ".npy":
@@ -68,18 +68,18 @@ def _companions(path: Path) -> list[Path]:
 
 def _is_turned_picture(path: Path) -> bool:
     """Tell a TIFF whose EXIF orientation rasterio would ignore."""
-    from fastgrid.formats.rasters import is_picture
+    from fastgrid._io.rasters import is_picture
 
     if not is_picture(path):
         return False
-    from fastgrid.formats.pillow import is_turned
+    from fastgrid._io.pillow import is_turned
 
     return is_turned(path)
 
 
 def _picture_values(path: Path) -> Array:
     """Return the numbers that a picture stores. A transparent pixel is missing."""
-    from fastgrid.formats.pillow import read_picture
+    from fastgrid._io.pillow import read_picture
 
     image = read_picture(path)
     bands = np.atleast_3d(image.shades)

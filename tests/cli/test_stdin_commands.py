@@ -15,7 +15,7 @@ import pytest
 from fastgrid import NotUniqueError, deblur
 from fastgrid.cli.deblur import ERROR
 
-SAMPLES = sorted((Path(__file__).parent / "cases").glob("*.in"))
+SAMPLES = sorted((Path(__file__).parents[1] / "cases").glob("*.in"))
 SHAPES = [(h, w, d) for h in range(1, 11) for w in range(1, 11) for d in range(min(h, w) // 2 + 1)]
 
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
+from fastgrid._io import picture, values
+from fastgrid._io.errors import check_size, check_suffix, naming
+from fastgrid._io.grid import WHOLE, Array, Grid, LazyCells, check_aligned
+from fastgrid._io.movingai import read_movingai
 from fastgrid._limits import MAX_CELLS
-from fastgrid.formats import picture, values
-from fastgrid.formats.errors import check_size, check_suffix, naming
-from fastgrid.formats.grid import WHOLE, Array, Grid, LazyCells, check_aligned
-from fastgrid.formats.movingai import read_movingai
 
 _ROS = (".yaml", ".yml")
 SUFFIXES = (".map", *_ROS, *values.SUFFIXES)
@@ -53,7 +53,7 @@ def files_behind(path: Path | None) -> list[Path]:
     if path is None or path.suffix.lower() not in _ROS:
         return [path] if path else []
     with naming(path):
-        from fastgrid.formats.ros import picture_path
+        from fastgrid._io.ros import picture_path
 
         return [path, picture_path(path)]
 
@@ -64,18 +64,18 @@ def _read_drawing(path: Path) -> Array | None:
     if suffix == ".map":
         return read_movingai(path)
     if suffix in _ROS:
-        from fastgrid.formats.ros import read_ros
+        from fastgrid._io.ros import read_ros
 
         return read_ros(path)
     if suffix in (".tif", ".tiff"):
-        from fastgrid.formats.rasters import is_picture
+        from fastgrid._io.rasters import is_picture
 
         return _dark_pixels(path) if is_picture(path) else None
     return _dark_pixels(path) if suffix in picture.SUFFIXES else None
 
 
 def _dark_pixels(path: Path) -> Array:
-    from fastgrid.formats.pillow import read_picture
+    from fastgrid._io.pillow import read_picture
 
     image = read_picture(path)
     white, brightness = image.white, image.brightness()

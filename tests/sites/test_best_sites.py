@@ -1,7 +1,7 @@
 import numpy as np
 import plain
 import pytest
-from test_disk_sum import dense, signed, sparse, spiked
+from grids import dense, signed, sparse, spiked
 
 from fastgrid import Site, best_site, best_sites, disk_sum
 from fastgrid._convolve import blocks

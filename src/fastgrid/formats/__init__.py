@@ -1,1 +1,0 @@
-"""Readers and writers: the stdin formats, tables, rasters, pictures and maps."""
