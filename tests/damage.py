@@ -5,10 +5,8 @@ import io
 import numpy as np
 from PIL import Image
 
-from fastgrid._io import masks, rasters, ros, tables  # noqa: F401  (for the fuzzer to see)
+from fastgrid._io import formats, rasters, ros, tables  # noqa: F401  (for the fuzzer to see)
 from fastgrid._io.cases import Cases
-from fastgrid._io.grid import WHOLE
-from fastgrid._io.values import open_values
 
 SAMPLES = {
     "cases": [
@@ -53,11 +51,7 @@ def check(parser, folder, text):
     path = folder / f"damaged{SUFFIXES[parser]}"
     path.write_bytes(text)
     try:
-        if parser in ("table", "ascii"):
-            with open_values(path) as grid:
-                cells = grid.cells[WHOLE]
-        else:
-            cells = masks.read_obstacles(path).cells
+        cells = formats.read(path).band()
     except ValueError as error:
         assert str(error).startswith(("/", str(folder)))  # it names the file at fault
     else:

@@ -1,6 +1,6 @@
 """Sites: where does a disk collect the most?"""
 
-from collections.abc import Iterator
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from fastgrid._validation import (
     same_shape,
 )
 
-__all__ = ["Site", "best_site", "best_sites", "disk_mean", "disk_sum", "sum_blocks"]
+__all__ = ["Site", "best_site", "best_sites", "disk_mean", "disk_sum", "sums_by_block"]
 
 
 def disk_sum(
@@ -194,16 +194,20 @@ def best_sites(
     return _choose(request, as_raster(grid, "grid"), allowed, as_count(count, "count"))
 
 
-def sum_blocks(
+def sums_by_block(
     grid: ArrayLike | Raster, radius: float, *, decay: Decay, cell_size: CellSize
-) -> Iterator[tuple[Slices, Floats]]:
-    """`disk_sum` a block at a time, in row order, for a writer that cannot hold the whole."""
+) -> tuple[list[Slices], Callable[[Slices], Floats]]:
+    """`disk_sum` for a writer that cannot hold the whole: windows, and the sums in any one."""
     raster = as_raster(grid, "grid")
     stencil = weighted(describe(radius, decay, cell_size), raster.shape)
-    for block in blocks.cut(raster.shape, stencil.reach):
+
+    def sums_in(window: Slices) -> Floats:
+        block = blocks.with_halo(window, raster.shape, stencil.reach)
         sums = np.empty(block.window[2:])
         blocks.write_block(raster, block, stencil, sums, False, None)
-        yield block.inner, sums
+        return sums
+
+    return [block.inner for block in blocks.cut(raster.shape, stencil.reach)], sums_in
 
 
 def _is_dask(raster: object) -> bool:

@@ -1,14 +1,15 @@
 """The commands sites, blur, restore and route, from the file in to the file out."""
 
-import json
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
 import rasterio
+from files import ACROSS, ASCII_HEADER, GRID, MAZE, UTM, assert_sites, load, save, save_raster
 from numpy.testing import assert_allclose
 from PIL import Image
 from rasterio.transform import Affine
@@ -17,77 +18,6 @@ import fastgrid
 from fastgrid import cli
 from fastgrid._io.output import replacing
 from fastgrid.cli import _progress
-
-pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
-
-GRID = np.random.default_rng(0).integers(2, 200, (12, 15)).astype(np.uint8)
-UTM = {"crs": "EPSG:32633", "transform": Affine(100, 0, 500_000, 0, -100, 4_000_000)}
-ASCII_HEADER = "ncols 3\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 10\nNODATA_value -9999\n"
-# The cheapest way from 0,0 to 0,4 removes 2,2.
-MAZE = np.array([[0, 1, 1, 1, 0], [0, 1, 1, 1, 0], [0, 0, 1, 0, 0]], np.uint8)
-ACROSS = "--from 0,0 --to 0,4"
-
-
-@pytest.fixture(autouse=True)
-def scratch_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-
-@pytest.fixture
-def run(capsys):
-    def run_command(command):
-        status = cli.main(command.split())
-        out, err = capsys.readouterr()
-        assert status == 0, err
-        return json.loads(out) if "--json" in command else out + err
-
-    return run_command
-
-
-@pytest.fixture
-def refuse(capsys):
-    """Run a command that must fail with one line and leave the folder as it was."""
-
-    def run_command(command):
-        before = {path: path.read_bytes() for path in Path().iterdir()}
-        assert cli.main(command.split()) == 1
-        out, err = capsys.readouterr()
-        assert (out, err.count("\n")) == ("", 1)
-        assert {path: path.read_bytes() for path in Path().iterdir()} == before
-        return err
-
-    return run_command
-
-
-def save_raster(name, cells, **profile):
-    bands = cells.reshape(-1, *cells.shape[-2:])
-    count, height, width = bands.shape
-    with rasterio.open(
-        name, "w", count=count, height=height, width=width, dtype=cells.dtype, **profile
-    ) as dataset:
-        dataset.write(bands)
-
-
-def save(name, cells):
-    suffix = Path(name).suffix.lower()
-    if suffix == ".npy":
-        with open(name, "wb") as file:
-            np.save(file, cells)
-    elif suffix == ".csv":
-        np.savetxt(name, cells, "%g", ",")
-    elif suffix in (".tif", ".asc"):
-        save_raster(name, cells, **UTM)
-    else:
-        Image.fromarray(cells).save(name)
-
-
-def load(name):
-    with Image.open(name) as image:
-        return np.asarray(image)
-
-
-def assert_sites(records, expected):
-    assert_allclose([[site["row"], site["col"], site["value"]] for site in records], expected)
 
 
 @pytest.mark.parametrize("name", ["a.NPY", "a.csv", "a.tif", "a.asc", "a.PNG", "a.pgm", "a.tiff"])
@@ -211,6 +141,8 @@ def test_blur_keeps_mode_depth_and_alpha(run, suffix, channels, dtype):
     run(f"blur a{suffix} b.npy --distance 2")
     expected = fastgrid.blur(pixels, 2, channel_axis=-1 if channels else None)
     if channels in [(2,), (4,)]:
+        weighted = pixels * 1.0 * pixels[..., -1:]
+        expected = fastgrid.blur(weighted, 2, channel_axis=-1) / expected[..., -1:]
         expected[..., -1] = pixels[..., -1]
     assert_allclose(np.load("b.npy"), expected)
     assert load("b" + suffix).dtype == load("a" + suffix).dtype
@@ -235,12 +167,17 @@ def test_blur_mixes_a_palettes_colours_not_its_indices(run):
     assert load("b.png").tolist() == [[[100, 0, 50]] * 2]
 
 
+def interlaced(png):
+    header = png[12:28] + b"\1"
+    return png[:12] + header + zlib.crc32(header).to_bytes(4) + png[33:]
+
+
 def test_depth_is_never_cut_silently(refuse):
     deep = np.stack([GRID] * 3).astype(np.uint16) * 257
     save_raster("rgb.png", deep)
-    save_raster("rgb.tif", deep, photometric="rgb")
-    save_raster("signed.tif", GRID.astype(np.int8))
-    for name in ["rgb.png", "rgb.tif", "signed.tif"]:
+    Path("laced.png").write_bytes(interlaced(Path("rgb.png").read_bytes()))
+    Path("rgb.ppm").write_text("P3 # wide\n1 1 1000 5 6 7\n")
+    for name in ["rgb.png", "laced.png", "rgb.ppm"]:
         assert "cannot keep its depth" in refuse(f"blur {name} b.tif --distance 1")
     save("grey.png", deep[0])
     save("unit.npy", GRID / 255)
@@ -408,7 +345,7 @@ def test_a_full_disk_is_noticed(name):
 def test_a_missing_extra_gives_the_install_command(refuse, monkeypatch):
     monkeypatch.delitem(sys.modules, "fastgrid._io.rasters", raising=False)
     monkeypatch.setitem(sys.modules, "rasterio", None)
-    assert 'pip install ".[raster]"' in refuse("sites a.tif --radius 1")
+    assert 'pip install ".[raster]"' in refuse("sites a.asc --radius 1")
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from fastgrid._io.tables import read_table, write_table
+from fastgrid._io import formats
+from fastgrid._io.dataset import Dataset
 
 NAN = np.nan
+THOUSANDS = ["950 1.200\n12.500 7\n", "-1.200 5\n"]
 CLEAN = [[1.5, 2, 7], [4, 5.25, -6]]
 
 
@@ -15,7 +17,7 @@ def read(tmp_path):
     def read_text(text):
         path = tmp_path / "grid.csv"
         path.write_bytes(text.encode())
-        return read_table(path)
+        return formats.read(path).band()
 
     return read_text
 
@@ -59,7 +61,19 @@ def test_ordinary_forms_give_the_clean_table(read, text):
         ("nan,2,3,4\n5,1,1,1\n6,1,1,1\n", [[NAN, 2, 3, 4], [5, 1, 1, 1], [6, 1, 1, 1]]),
         ("3\n\n5\n", [[3], [NAN], [5]]),
         ("0.0,1,2\n1,2,3\n2,3,4\n", [[0, 1, 2], [1, 2, 3], [2, 3, 4]]),
-        ("1,234;2\n", [[1.234, 2]]),
+        ("1,234;2,5\n", [[1.234, 2.5]]),
+        ("1.250 12.500\n7.000 8.125\n", [[1.25, 12.5], [7, 8.125]]),
+        ("1.250,12\n0.125,8\n", [[1.25, 12], [0.125, 8]]),
+        ("1,2,3\n4,5,6\n", [[1, 2, 3], [4, 5, 6]]),
+        ("1,2,3\n4,9,6\n7,8,9\n", [[1, 2, 3], [4, 9, 6], [7, 8, 9]]),
+        ("a,b,c\n1,2,3\n4,5,6\n7,8,9\n", [[1, 2, 3], [4, 5, 6], [7, 8, 9]]),
+        ("1,2,3,4,5\n6,7,8,9,10\n", [[1, 2, 3, 4, 5], [6, 7, 8, 9, 10]]),
+        ("# run 5\n2.0 1.0\n# half-way\n1.0 7.0 # peak\n", [[2, 1], [1, 7]]),
+        ("False,True\nTRUE,false\n", [[0, 1], [1, 0]]),
+        ("a;b\nFalse;True\n", [[0, 1]]),
+        ("001\r\n100\r\n", [[0, 0, 1], [1, 0, 0]]),
+        ("10\n11\n", [[10], [11]]),
+        ("###\n#.#\n", [[1, 1, 1], [1, 0, 1]]),
     ],
 )
 def test_cells_keep_their_places(read, text, expected):
@@ -78,6 +92,17 @@ def test_cells_keep_their_places(read, text, expected):
         ('"1,234",5\n6,7\n', "decimals or thousands"),
         ("1.234;5\n6;7\n", "decimals or thousands"),
         ("1.234,5;5\n6;7\n", "decimals or thousands"),
+        *((text.replace(" ", gap), "thousands") for text in THOUSANDS for gap in " \t;"),
+        ("950,1.200\n12.500,7\n", "line 1: the '.' in '1.200'"),
+        ("1,2,3,4\n3.0,1.0,4.0,1.5\n", "column labels"),
+        ("2020;2015;2010\n3,5;1;4\n", "column labels"),
+        ("1,2,3,4,5\n3,1,4,1,5\n", "column labels"),
+        ("year,a\n2001,3.0\n2002,9.0\n2003,5.0\n", "row labels"),
+        ("Year,a\n1990,3\n2005,9\n", "row labels"),
+        ("t,a\n1990,3\n1995,9\n2000,4\n", "row labels"),
+        ("2001 3.5\n2002 9.0\n2003 5.0\n", "row labels"),
+        ("001\n10\n", "line 2 has 2 cells"),
+        ("###\n#x#\n", "line 2: 'x'"),
         ("0,1,2\n5,5,5\n", "column labels"),
         (",0,1,2\n7,5,5,5\n9,5,5,5\n", "column labels"),
         (",1,2,3\n1,5,5,5\n2,5,5,5\n3,5,5,5\n", "column labels"),
@@ -98,5 +123,5 @@ def test_faults_and_ambiguities_are_named(read, text, cause):
 @pytest.mark.parametrize("name", ["field.csv", "field.TSV"])
 def test_a_written_table_reads_back_exactly(tmp_path, name):
     values = np.array([[0, 1, 2, NAN], [1 / 3, 1e-300, -1e20, NAN], [NAN] * 4])
-    write_table(tmp_path / name, values)
-    assert_array_equal(read_table(tmp_path / name), values)
+    formats.write(tmp_path / name, Dataset([values]))
+    assert_array_equal(formats.read(tmp_path / name).band(), values)

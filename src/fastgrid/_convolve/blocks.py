@@ -4,6 +4,7 @@ Each block is read with a halo as wide as the stencil's reach, so blocks have no
 follows the radius rather than the grid.
 """
 
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -38,23 +39,27 @@ class Block(NamedTuple):
         )
 
 
+def with_halo(inner: Slices, shape: tuple[int, ...], reach: tuple[int, int]) -> Block:
+    rows, cols = (
+        slice(max(span.start - halo, 0), min(span.stop + halo, side))
+        for span, side, halo in zip(inner, shape, reach, strict=True)
+    )
+    return Block(inner, (rows, cols))
+
+
 def cut(
     shape: tuple[int, ...], reach: tuple[int, int], least: tuple[int, ...] = (0, 0)
 ) -> Iterator[Block]:
     """Blocks in row order, with sides of at least `least`."""
 
-    def spans(axis: int) -> Iterator[tuple[slice, slice]]:
-        side, halo = shape[axis], reach[axis]
-        step = max(SIDE * SIDE // min(shape[1 - axis], SIDE), REACHES * halo, least[axis])
+    def spans(axis: int) -> list[slice]:
+        side = shape[axis]
+        step = max(SIDE * SIDE // min(shape[1 - axis], SIDE), REACHES * reach[axis], least[axis])
         count = -(-side // step)
         step = max(-(-side // count), least[axis])  # equal blocks reuse each other's scratch
-        for start in range(0, side, step):
-            stop = min(start + step, side)
-            yield slice(start, stop), slice(max(start - halo, 0), min(stop + halo, side))
+        return [slice(start, min(start + step, side)) for start in range(0, side, step)]
 
-    for rows, outer_rows in spans(0):
-        for cols, outer_cols in spans(1):
-            yield Block((rows, cols), (outer_rows, outer_cols))
+    return (with_halo(inner, shape, reach) for inner in itertools.product(spans(0), spans(1)))
 
 
 def write_block(

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_EXTRA_OF_MODULE = {"rasterio": "raster", "PIL": "image", "yaml": "image", "matplotlib": "plot"}
+_EXTRA_OF_MODULE = {"rasterio": "raster", "matplotlib": "plot"}
+_EXTRA_OF_MODULE |= dict.fromkeys(["PIL", "tifffile", "yaml"], "image")
 
 
 class FileError(ValueError):
@@ -47,4 +48,5 @@ def check_suffix(path: Path, known: Collection[str]) -> str:
 def check_size(shape: tuple[int, ...], limit: int) -> None:
     """Refuse a shape, as a header claims it, before anything is allocated for it."""
     if not 0 < math.prod(shape) <= limit:
-        raise ValueError(f"has {shape[0]} x {shape[1]} cells; the limits are 1 and {limit:,}")
+        sides = " x ".join(str(side) for k, side in enumerate(shape) if k < 2 or side > 1)
+        raise ValueError(f"has {sides} cells; the limits are 1 and {limit:,}")

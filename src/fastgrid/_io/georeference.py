@@ -23,6 +23,8 @@ class Georeference(NamedTuple):
 
     def matches(self, other: "Georeference", shape: tuple[int, ...]) -> bool:
         """Tell whether both put the cells of a raster of this shape in the same places."""
+        if self.crs and other.crs and not _same_system(self.crs, other.crs):
+            return False
         tolerance = _ALIGNMENT_TOLERANCE * math.sqrt(abs(self.transform.determinant))
         corners = [(0, 0), (shape[0], 0), (0, shape[1])]
         return all(math.dist(self.centre(*at), other.centre(*at)) <= tolerance for at in corners)
@@ -45,6 +47,13 @@ class Georeference(NamedTuple):
             return height * unit, width * unit
         north, east = _metres_per_radian(top * unit, (top + e * rows) * unit)
         return height * unit * north, width * unit * east
+
+
+def _same_system(crs: Any, other: Any) -> bool:
+    """A .prj file words the same system differently from a GeoTIFF."""
+    return bool(crs == other or (crs.to_dict() and crs.to_proj4() == other.to_proj4())) or (
+        crs.to_epsg() is not None and crs.to_epsg() == other.to_epsg()
+    )
 
 
 def _metres_per_radian(top: float, bottom: float) -> tuple[float, float]:

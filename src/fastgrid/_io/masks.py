@@ -1,102 +1,77 @@
-"""Files that say yes or no for each cell: obstacles, walls and allowed sites.
+"""Read a data set as yes or no for each cell: obstacles, walls and allowed sites.
 
-In a file of numbers, non-zero means yes. A drawing (a picture, a Moving AI map or a ROS map)
+In a file of numbers, non-zero means yes. A drawing (a picture, or a map in letters or for ROS)
 shows obstacles, so walls are its obstacles and allowed sites are its free cells.
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
-from fastgrid._io import picture, values
-from fastgrid._io.errors import check_size, check_suffix, naming
-from fastgrid._io.grid import WHOLE, Array, Grid, LazyCells, check_aligned
-from fastgrid._io.movingai import read_movingai
+from fastgrid._io.dataset import WHOLE, Array, Cells, Dataset, LazyCells
+from fastgrid._io.errors import check_size
 from fastgrid._limits import MAX_CELLS
 
-_ROS = (".yaml", ".yml")
-SUFFIXES = (".map", *_ROS, *values.SUFFIXES)
+
+def obstacles_of(dataset: Dataset) -> Array:
+    if dataset.white is not None:
+        return _dark_pixels(dataset, dataset.white)
+    check_size(dataset.shape, MAX_CELLS)
+    cells = dataset.band()[WHOLE]
+    if cells.dtype.kind == "f" and (missing := np.isnan(cells)).any():
+        if dataset.nodata != 0:  # Rasterised shapes often have 0, the background, as nodata.
+            row, col = divmod(int(missing.argmax()), cells.shape[1])
+            raise ValueError(f"cell {row},{col} has no data; give it 0 (free) or 1 (obstacle)")
+        cells = np.where(missing, 0, cells)
+    return cells.astype(bool, copy=False)
 
 
-def read_obstacles(path: Path, like: Grid | None = None) -> Grid:
-    """Read a boolean grid into memory. With `like`, it must have the same cells."""
-    with naming(path):
-        drawing = _read_drawing(path)
-        obstacles = _read_nonzero(path) if drawing is None else Grid(drawing)
-        if like is not None:
-            check_aligned(obstacles, like)
-    return obstacles
+def allowed_of(dataset: Dataset) -> Cells:
+    """A missing cell is not allowed."""
+    if dataset.white is not None:
+        return ~_dark_pixels(dataset, dataset.white)
+    cells = dataset.band()
+    # NaN fails both comparisons.
+    return LazyCells(cells.shape, bool, lambda at: ((block := cells[at]) > 0) | (block < 0))
 
 
-@contextmanager
-def open_allowed(path: Path, like: Grid) -> Iterator[Array | LazyCells]:
-    """Open a boolean grid with the cells of `like`. A missing cell is not allowed."""
-    with naming(path):
-        drawing = _read_drawing(path)
-        if drawing is not None:
-            check_aligned(Grid(drawing), like)
-    if drawing is not None:
-        yield ~drawing
-        return
-    with values.open_values(path) as grid, naming(path):
-        check_aligned(grid, like)
-        # NaN fails both comparisons.
-        yield LazyCells(
-            grid.cells.shape, bool, lambda at: ((block := grid.cells[at]) > 0) | (block < 0)
+def check_aligned(mask: Dataset, grid: Dataset) -> None:
+    """Refuse a mask whose cells are not those of `grid`."""
+    if mask.shape != grid.shape:
+        raise ValueError(
+            "has {} x {} cells, but the grid has {} x {}".format(*mask.shape, *grid.shape)
         )
+    ours, theirs = grid.georeference, mask.georeference
+    if ours and theirs and not ours.matches(theirs, grid.shape):
+        raise ValueError("lies elsewhere than the grid; warp it to the same extent and system")
 
 
-def files_behind(path: Path | None) -> list[Path]:
-    """Return every file that reading `path` opens."""
-    if path is None or path.suffix.lower() not in _ROS:
-        return [path] if path else []
-    with naming(path):
-        from fastgrid._io.ros import picture_path
-
-        return [path, picture_path(path)]
-
-
-def _read_drawing(path: Path) -> Array | None:
-    """Return a drawing's obstacles, or None for a file of numbers."""
-    suffix = check_suffix(path, SUFFIXES)
-    if suffix == ".map":
-        return read_movingai(path)
-    if suffix in _ROS:
-        from fastgrid._io.ros import read_ros
-
-        return read_ros(path)
-    if suffix in (".tif", ".tiff"):
-        from fastgrid._io.rasters import is_picture
-
-        return _dark_pixels(path) if is_picture(path) else None
-    return _dark_pixels(path) if suffix in picture.SUFFIXES else None
+def ros_settings_for(picture: Path) -> Path | None:
+    """A YAML file beside a picture that names it as a ROS map's image."""
+    for path in sorted(picture.parent.glob("*.[yY]*[mM][lL]")):
+        if path.is_file() and path.stat().st_size < 2**16 and path != picture:
+            text = path.read_bytes()
+            if b"free_thresh" in text and picture.name.encode() in text:
+                return path
+    return None
 
 
-def _dark_pixels(path: Path) -> Array:
-    from fastgrid._io.pillow import read_picture
-
-    image = read_picture(path)
-    white, brightness = image.white, image.brightness()
-    if image.alpha is not None:  # as if laid on white paper
-        brightness = white - (white - brightness) * (image.alpha / white)
-    dark: Array = brightness < (white + 1) // 2
+def _dark_pixels(picture: Dataset, white: int) -> Array:
+    if picture.pages > 1:
+        raise ValueError(f"has {picture.pages} pages where one is needed")
+    if picture.colours not in ("grey", "RGB"):
+        raise ValueError(f"its colours are {picture.colours}; save it as RGB")
+    brightness, *others = (band[WHOLE] for band in picture.bands)
+    if others:
+        brightness = (brightness.astype(np.float32) + others[0] + others[1]) / 3
+    if picture.inverted:
+        brightness = white - brightness
+    if picture.alphas:  # as if laid on white paper
+        brightness = white - (white - brightness) * (picture.alphas[0] / white)
+    dark: Array = brightness < (white + 1) // 2 if white > 1 else brightness < 0.5
     if dark.all() and brightness.min() < brightness.max():
         raise ValueError(
             f"all its shades are dark (at most {brightness.max():g} of {white}); "
             "save it in black and white"
         )
     return dark
-
-
-def _read_nonzero(path: Path) -> Grid:
-    with values.open_values(path) as grid:
-        check_size(grid.cells.shape, MAX_CELLS)
-        cells = grid.cells[WHOLE]
-    if cells.dtype.kind == "f" and (missing := np.isnan(cells)).any():
-        if grid.nodata != 0:  # Rasterised shapes often have 0, the background, as nodata.
-            row, col = divmod(int(missing.argmax()), cells.shape[1])
-            raise ValueError(f"cell {row},{col} has no data; give it 0 (free) or 1 (obstacle)")
-        cells = np.where(missing, 0, cells)
-    return Grid(cells.astype(bool, copy=False), grid.georeference)

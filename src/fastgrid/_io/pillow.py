@@ -1,114 +1,88 @@
-"""PNG, JPEG, TIFF and PGM files, through Pillow, with no silent loss of depth."""
+"""PNG, JPEG, PGM and BMP files, through Pillow.
 
+Pillow stretches or cuts some depths to 8 bits and does not say so. The depth therefore comes from
+the file's own header.
+"""
+
+import re
 import warnings
-from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps
 
+from fastgrid._io.dataset import Dataset, from_pixels
 from fastgrid._io.errors import check_size
-from fastgrid._io.grid import Array
-from fastgrid._io.picture import Picture
 from fastgrid._limits import MAX_PIXELS
 
-# Pillow's own guard would warn of pictures that MAX_PIXELS admits.
-Image.MAX_IMAGE_PIXELS = None
-
-_BITS_PER_SAMPLE, _SAMPLE_FORMAT = 258, 339
-_GEOTIFF_TAGS = {33550, 33922, 34264, 42113}  # pixel scale, tie points, transform, nodata
-_MODES = ("L", "LA", "RGB", "RGBA", "CMYK", "I;16", "I;16B", "I", "F")
+# By first byte. Opening a file by its own plugin leaves the size limit to us.
+_PLUGINS = {b"\x89": "Png", b"\xff": "Jpeg", b"P": "Ppm", b"B": "Bmp"}
+_NETPBM_MAXIMUM = re.compile(rb"P[2356](?:(?:\s|#[^\r\n]*+)++(\d++)){3}")
 _JPEG_OPTIONS = {"quality": 95, "subsampling": 0}  # The defaults would smear restored detail.
 
 
-def read_picture(path: Path) -> Picture:
-    """Read a picture upright. Palettes and single bits become 8-bit shades."""
-    try:
-        with (
-            warnings.catch_warnings(action="ignore"),  # about metadata, or ahead of an error
-            path.open("rb") as file,
-            Image.open(file, formats=["PNG", "JPEG", "PPM", "TIFF"]) as image,
-        ):
-            return _decode(image)
-    except UnidentifiedImageError as error:
-        raise ValueError(
-            "cut off, or not a PNG, JPEG, PGM or TIFF picture of a depth that Pillow reads"
-        ) from error
-    except (OSError, SyntaxError, EOFError) as error:
-        if getattr(error, "errno", None):
-            raise
-        raise ValueError(f"cut off or damaged ({error})") from error
+def read(path: Path) -> Dataset:
+    # The warnings are about metadata, or come ahead of an error.
+    with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+        header = file.read(2**16)
+        file.seek(0)
+        if (name := _PLUGINS.get(header[:1])) is None:
+            raise ValueError("not a PNG, JPEG, PGM or BMP picture")
+        try:
+            image = getattr(import_module(f"PIL.{name}ImagePlugin"), f"{name}ImageFile")(file)
+            return _decode(image, header)
+        except (OSError, SyntaxError, EOFError) as error:
+            if getattr(error, "errno", None):
+                raise
+            raise ValueError(f"cut off or damaged ({error})") from error
 
 
-def is_turned(path: Path) -> bool:
-    """Tell whether a TIFF's EXIF orientation turns or mirrors it."""
-    with (
-        suppress(OSError, SyntaxError, EOFError),  # a TIFF that only rasterio reads
-        warnings.catch_warnings(action="ignore"),
-        Image.open(path, formats=["TIFF"]) as image,
-    ):
-        return bool(image.getexif().get(ExifTags.Base.Orientation, 1) != 1)
-    return False
-
-
-def write_picture(path: Path, pixels: Array, like: Picture) -> None:
-    """Write pixels, alpha included, in the depth that they have."""
-    image = Image.fromarray(pixels)
-    if like.cmyk:
+def write(path: Path, dataset: Dataset) -> None:
+    (pixels,) = dataset.pixels()
+    image = Image.fromarray(pixels if pixels.shape[2] > 1 else pixels[..., 0])
+    if dataset.colours == "CMYK":
         image = Image.frombytes("CMYK", image.size, pixels.tobytes())
-    options: dict[str, Any] = dict(like.metadata)
+    options = {key: dataset.tags[key] for key in ("icc_profile", "dpi") if dataset.tags.get(key)}
     if path.suffix.lower() in (".jpg", ".jpeg"):
         options |= _JPEG_OPTIONS
     image.save(path, **options)
 
 
-def _decode(image: Any) -> Picture:
+def _decode(image: Any, header: bytes) -> Dataset:
     check_size((image.height, image.width), MAX_PIXELS)
-    # The further frames of a camera's JPEG (MPO) are previews.
-    if image.format != "MPO" and getattr(image, "is_animated", False):
-        raise ValueError("holds several frames; save one of them")
-    if image.format == "TIFF" and _GEOTIFF_TAGS & set(image.tag_v2):
-        raise ValueError("is a GeoTIFF, which as a picture would lose its place and its nodata")
-    maxval = _maxval(image)
-    if _loses_depth(image, maxval):
-        raise ValueError(
-            "Pillow cannot keep its depth, only 8-bit colour and 8-bit, 16-bit unsigned, "
-            "32-bit signed or float32 grey; save it as .npy"
-        )
-    if image.info.get("dpi") == (1, 1):  # what Pillow reports for a TIFF that states none
-        del image.info["dpi"]
-    metadata = tuple((key, image.info[key]) for key in ("icc_profile", "dpi") if key in image.info)
+    if getattr(image, "is_animated", False):
+        raise ValueError("holds several frames; save them as the pages of a TIFF")
+    white, is_grey = 1 if image.mode == "1" else 255, len(image.getbands()) == 1
+    if image.format == "PNG" and image.mode != "P":
+        depth, colour_type = header[24:26]
+        white, is_grey = 2**depth - 1, colour_type == 0
+    elif maximum := _NETPBM_MAXIMUM.match(header):
+        white = int(maximum[1])
+    if white > 255 and not is_grey:
+        raise ValueError("Pillow cannot keep its depth, 16 bits with colour or alpha; use a TIFF")
+    tags = {key: image.info.get(key) for key in ("icc_profile", "dpi")}
+    size, clear = image.size, image.info.get("transparency")
     ImageOps.exif_transpose(image, in_place=True)
-    if image.mode in ("1", "L", "P", "PA", "RGB"):
-        mode = "L" if image.mode in ("1", "L") else "RGB"
-        mode += "A" if image.has_transparency_data else ""
-        image = image if mode == image.mode else image.convert(mode)
-    if image.mode not in _MODES:
+    if tags["dpi"] and image.size != size:
+        tags["dpi"] = tags["dpi"][::-1]
+
+    if image.mode in ("P", "RGB") and image.has_transparency_data:
+        image = image.convert("RGBA")
+    elif image.mode in ("P", "1"):
+        image = image.convert("RGB" if image.mode == "P" else "L")
+    colours = {"L": "grey", "I": "grey", "RGB": "RGB", "CMYK": "CMYK"}.get(
+        image.mode.removesuffix("A").partition(";")[0]
+    )
+    if colours is None:
         raise ValueError(f"its colours are {image.mode}; save it as RGB")
-    pixels = np.asarray(image)
-    if image.mode == "I;16B" or (image.mode == "I" and image.format != "TIFF"):
-        pixels = pixels.astype(np.uint16)
-    if image.mode in ("LA", "RGBA"):
-        return Picture.from_channels(pixels)._replace(metadata=metadata)
-    return Picture(pixels, cmyk=image.mode == "CMYK", maxval=maxval, metadata=metadata)
-
-
-def _maxval(image: Any) -> int | None:
-    """Return the value of white in a PGM or PPM file whose values Pillow stretches."""
-    if image.format == "PPM" and image.mode != "1" and image.tile[0][0] != "raw":
-        return int(image.tile[0][3][-1])
-    return None
-
-
-def _loses_depth(image: Any, maxval: int | None) -> bool:
-    """Tell whether Pillow, which gives no warning, decodes to another type than the file's."""
-    if image.format == "PNG":
-        return any(tile[3] in ("LA;16B", "RGB;16B", "RGBA;16B") for tile in image.tile)
-    if image.format == "TIFF":
-        bits = max(image.tag_v2.get(_BITS_PER_SAMPLE, (1,)))
-        signed = 2 in image.tag_v2.get(_SAMPLE_FORMAT, ())
-        if image.mode == "I":
-            return not (signed and bits == 32)
-        return signed or (bits > 8 and image.mode not in ("I;16", "I;16B", "F"))
-    return image.mode == "RGB" and (maxval or 0) > 255
+    pixels, full = np.atleast_3d(np.asarray(image)), 255 if white < 256 else 65535
+    if white != full:
+        pixels = np.rint(pixels * (white / full))
+    pixels = pixels.astype(np.min_scalar_type(full), copy=False)
+    if colours == "grey" and clear is not None:
+        # Stretching a shade repeats its bits, and only some versions of Pillow stretch this one.
+        pixels = np.dstack([pixels, (pixels != clear & white) * pixels.dtype.type(white)])
+    has_alpha = colours != "CMYK" and pixels.shape[2] in (2, 4)
+    return from_pixels(pixels[None], has_alpha, colours=colours, white=white, tags=tags)

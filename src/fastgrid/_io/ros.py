@@ -3,57 +3,54 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import yaml
 
+from fastgrid._io import pillow
+from fastgrid._io.dataset import Dataset, from_obstacles
 from fastgrid._io.errors import naming
-from fastgrid._io.grid import Array
-from fastgrid._io.pillow import read_picture
+
+_LUMA = (0.299, 0.587, 0.114)
 
 
-def read_ros(path: Path) -> Array:
-    """Return True for each cell that is not known to be free."""
-    settings = _settings(path)
-    mode = str(settings.get("mode", "trinary")).lower()
-    if mode not in ("trinary", "scale", "raw"):
-        raise ValueError(f"mode must be trinary, scale or raw, not {mode!r}")
-    negate = settings.get("negate", 0)
-    if negate not in (0, 1, "0", "1"):
-        raise ValueError(f"negate must be 0 or 1, not {negate!r}")
-    free, occupied = _threshold(settings, "free_thresh"), _threshold(settings, "occupied_thresh")
-
-    source = picture_path(path)
-    with naming(source):
-        image = read_picture(source)
-        shade = image.brightness() / image.white
-    obstacles: Array
-    if mode == "raw":  # The shade, out of 255, is the occupancy in percent.
-        obstacles = shade * 255 >= 0.5
-    else:
-        occupancy = shade if int(negate) else 1 - shade
-        obstacles = (occupancy >= free) | (occupancy > occupied)
-    if image.alpha is not None:
-        obstacles |= image.alpha < image.white
-    return obstacles
-
-
-def picture_path(path: Path) -> Path:
-    return path.parent / str(_settings(path)["image"])
-
-
-def _settings(path: Path) -> dict[str, Any]:
+def read(path: Path) -> Dataset:
+    """Each cell that nav2's map server would not call free is an obstacle."""
     try:
         settings = yaml.safe_load(path.read_bytes())
     except yaml.YAMLError as error:
         raise ValueError("not valid YAML: " + " ".join(str(error).split())) from error
     if not isinstance(settings, dict) or not settings.get("image"):
         raise ValueError("not a ROS map: it names no image")
-    return settings
+    mode = str(settings.get("mode", "trinary")).lower()
+    if mode not in ("trinary", "scale", "raw"):
+        raise ValueError(f"mode must be trinary, scale or raw, not {mode!r}")
+    negate = settings.get("negate", 0)
+    if negate not in (0, 1, "0", "1"):
+        raise ValueError(f"negate must be 0 or 1, not {negate!r}")
+    threshold = _free_threshold(settings)
+
+    source = path.parent / str(settings["image"])
+    with naming(source):
+        picture = pillow.read(source)
+        if picture.colours == "CMYK":
+            raise ValueError("its colours are CMYK; save it as RGB")
+    weights = _LUMA if picture.colours == "RGB" else [1]
+    luma = sum(weight * np.asarray(picture.bands[k]) for k, weight in enumerate(weights))
+    grey = np.rint(luma * (255 / (picture.white or 255)))
+    if mode == "raw":  # The shade is the occupancy in percent.
+        obstacles = grey != 0
+    else:
+        obstacles = (grey if int(negate) else 255 - grey) / 255 > threshold
+    if picture.alphas:
+        obstacles |= picture.alphas[0] < picture.white
+    return from_obstacles(obstacles, sources=[source])
 
 
-def _threshold(settings: dict[str, Any], key: str) -> float:
+def _free_threshold(settings: dict[str, Any]) -> float:
+    value = settings.get("free_thresh", "missing")
     try:
-        if 0 <= (value := float(settings[key])) <= 1:
-            return value
-    except (KeyError, TypeError, ValueError):
+        if 0 <= float(value) <= 1:
+            return float(value)
+    except (TypeError, ValueError):
         pass
-    raise ValueError(f"{key} must be a number from 0 to 1, not {settings.get(key, 'missing')}")
+    raise ValueError(f"free_thresh must be a number from 0 to 1, not {value}")

@@ -1,4 +1,4 @@
-"""CSV and TSV files, as spreadsheets, pandas and R save them.
+"""Tables of text, as spreadsheets, pandas and R save them and as people type them.
 
 Titles, headers and row labels are left out. Where they cannot be told from data, or a number
 can be read in two ways, the file is refused: a guess would shift or scale the grid unseen.
@@ -14,60 +14,80 @@ from pathlib import Path
 
 import numpy as np
 
-from fastgrid._io.grid import Array
+from fastgrid._io.dataset import Array, Dataset, from_obstacles, gathered
+from fastgrid._io.errors import check_size
+from fastgrid._io.movingai import parse_rows
+from fastgrid._limits import MAX_CELLS
 
-SUFFIXES = (".csv", ".tsv", ".txt")
-
-_MISSING = {"", "na", "n/a", "#n/a", "nan"}
-# Wider than what `float` takes, so that a row of "1,5" or "12%" is never skipped as a header.
-_NUMERIC = re.compile(r"[-+(\u2212$€£]*[.,]?\d[\d.,'\s]*(e[-+]?\d+)?[%)$€£]?|[-+]?inf", re.I)
-# What a failed formula or query leaves. It is no header, so a row of it is never skipped.
-_FAILED = re.compile(r"#[\w/]+[!?]|null", re.I)
-_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-_TRAILER = re.compile(r'[\s,;"]*|# .*')
-# A shorter run of 0, 1, ... is too common in real data to be taken for labels.
-_MIN_LABELS = 3
+_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(["", "na", "n/a", "#n/a", "nan"], math.nan)
+# Wider than what `float` takes, so that a row of "12%" or "#DIV/0!" is never skipped as a header.
+_NUMERIC = re.compile(
+    r"[-+(\u2212$€£]*[.,]?\d[\d.,'\s]*(e[-+]?\d+)?[%)$€£]?|[-+]?inf|true|false|#[\w/]+[!?]|null",
+    re.I,
+)
+_COMMENT = re.compile(r'^"?#+ .*| +# .*', re.M)
+_EMPTY = re.compile(r'[\s,;"]*')
+_LABEL_HEADINGS = re.compile(r"#|id|index|row|no\.?|year|month|day|date|time|unnamed: 0", re.I)
+_MIN_LABELS = 3  # A shorter run is too common in real data to be taken for labels.
+_LONG_RUN = 5  # and one this long is too rare to be taken for data
 _IF_DATA = "remove them, or if they are data, write the first with a decimal, as in 0.0"
 
-# Each row with its line number.
-_Rows = list[tuple[int, list[str]]]
+Rows = list[tuple[int, list[str]]]  # each with its line number
 
 
-def read_table(path: Path) -> Array:
-    """Read a table of numbers as float64, with NaN for missing cells."""
-    lines = path.read_text(encoding="utf-8-sig").split("\n")
-    while lines and _TRAILER.fullmatch(lines[-1]):
-        lines.pop()
-    if not lines:
-        raise ValueError("holds no numbers")
-    # The last line is data, whereas the first may be a title with any punctuation.
-    delimiter = next((mark for mark in "\t;," if mark in lines[-1]), None)
-    if delimiter is None:
-        delimiter = ","
-        if len(lines[-1].split()) > 1:
-            lines, delimiter = ["\t".join(line.split()) for line in lines], "\t"
+def read(path: Path) -> Dataset:
+    """Numbers as float64, with NaN for missing cells; or a map with a character to a cell."""
+    text = path.read_text(encoding="utf-8-sig")
+    if level := re.fullmatch(r"\s*([#.]{2,}+)[^\d,;]*", text):
+        return from_obstacles(parse_rows(text.split("\n"), len(level[1]), b".GS", b"#"))
+    lines, delimiter = split_lines(text)
+    words = "\n".join(lines).strip()
+    if (packed := re.fullmatch(r"([01]{2,}+)(?: *\n\s*[01]++)*+", words)) and (
+        path.suffix.lower() == ".txt" or re.search(r"^0\d", words, re.M)
+    ):
+        return Dataset([parse_rows(lines, len(packed[1]), b"0", b"1")])
 
     start, labelled = _find_data(lines, delimiter)
     if not labelled and delimiter != ";" and delimiter in lines[-1]:
         # Plain numbers, at C speed. Anything else is read or explained cell by cell.
+        table = None
         with suppress(ValueError):
-            return np.loadtxt(lines[start:], delimiter=delimiter, comments=None, ndmin=2)
-    rows = _rectangle(list(_split(lines, delimiter, start)), labelled)
-    decimal = _decimal_mark(rows, delimiter)
-    table = np.array([_numbers(line, cells, decimal) for line, cells in rows])
+            table = np.loadtxt(lines[start:], delimiter=delimiter, comments=None, ndmin=2)
+        if table is not None:
+            decimal_mark("\n" * start + "\n".join(lines[start:]).replace(",", " "), ".")
+            return Dataset([table])
+    table = numbers(_rectangle(list(split_cells(lines, delimiter, start)), labelled), delimiter)
     if not table.size:
         raise ValueError("holds labels, but no numbers")
-    return table
+    return Dataset([table])
 
 
-def write_table(path: Path, values: Array) -> None:
+def write(path: Path, dataset: Dataset) -> None:
     """Write every digit, and "nan" for a missing cell so that no row or column looks empty."""
+    check_size(dataset.shape, MAX_CELLS)
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file, delimiter="\t" if path.suffix.lower() == ".tsv" else ",")
-        writer.writerows(row.tolist() for row in values)
+        writer.writerows(row.tolist() for row in gathered(dataset.bands[0]))
 
 
-def _split(lines: list[str], delimiter: str, start: int = 0) -> Iterator[tuple[int, list[str]]]:
+def split_lines(text: str) -> tuple[list[str], str]:
+    """The lines, with comments blanked, and the delimiter of their cells."""
+    lines = (_COMMENT.sub("", text) if "# " in text else text).split("\n")
+    while lines and _EMPTY.fullmatch(lines[-1]):
+        lines.pop()
+    if not lines:
+        raise ValueError("holds no numbers")
+    # The last line is data, whereas the first may be a title with any punctuation.
+    last = re.sub(r'"[^"]*"', "x", lines[-1])
+    delimiter = next((mark for mark in "\t;," if mark in last), None)
+    if delimiter is None and len(last.split()) > 1:
+        return ["\t".join(line.split()) for line in lines], "\t"
+    return lines, delimiter or ","
+
+
+def split_cells(
+    lines: list[str], delimiter: str, start: int = 0
+) -> Iterator[tuple[int, list[str]]]:
     reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
     try:
         for cells in reader:
@@ -76,16 +96,53 @@ def _split(lines: list[str], delimiter: str, start: int = 0) -> Iterator[tuple[i
         raise ValueError(f"line {start + reader.line_num}: {error}") from error
 
 
+def numbers(rows: Rows, delimiter: str) -> Array:
+    """The cells as float64."""
+    text = [""] * rows[-1][0]
+    for line, cells in rows:
+        text[line - 1] = " ".join(cells)
+    decimal = decimal_mark("\n".join(text), "," if delimiter == ";" else ".")
+
+    def number(line: int, cell: str) -> float:
+        try:
+            return float(cell.replace(decimal, "."))
+        except ValueError:
+            if cell.lower() not in _WORDS:
+                raise ValueError(f"line {line}: {cell[:40]!r} is not a number") from None
+            return _WORDS[cell.lower()]
+
+    return np.array([[number(line, cell) for cell in cells] for line, cells in rows])
+
+
+def decimal_mark(text: str, usual: str) -> str:
+    """The one mark that numbers between spaces use, unless it could be separating thousands."""
+    unusual = "," if usual == "." else "."
+    mark = unusual if unusual in text else usual
+    if mark not in text:
+        return mark
+    thousands = rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}(?!\S)"
+    is_decimal = re.search(rf"(?<!\S)(?!{thousands})[^\s{mark}]*+[{mark}]", text)
+    # Without whole numbers beside them, numbers such as 1.250 are what "%.3f" gives.
+    if (mark == unusual and (usual in text or not is_decimal)) or (
+        not is_decimal and re.search(r"(?<!\S)[-+]?\d++(?!\S)", text)
+    ):
+        before, after = text.split(mark, 1)
+        line, cell = before.count("\n") + 1, re.split(r"\s", before[-20:])[-1] + mark + after[:3]
+        raise ValueError(
+            f"line {line}: the {mark!r} in {cell!r} could mark decimals or thousands; save numbers "
+            f"with no thousands separator, and with {usual!r} and decimals in every cell or in none"
+        )
+    return mark
+
+
 def _find_data(lines: list[str], delimiter: str) -> tuple[int, bool]:
     """Return how many lines precede the data, and whether its first column holds labels."""
     start = 0
     heading: list[str] = []
-    for line, cells in _split(lines, delimiter):
-        if cells[0].startswith("# "):
-            start = line
-        elif any(_NUMERIC.fullmatch(cell) or _FAILED.fullmatch(cell) for cell in cells):
+    for line, cells in split_cells(lines, delimiter):
+        if any(map(_NUMERIC.fullmatch, cells)):
             break
-        elif any(cell.lower() not in _MISSING for cell in cells):
+        if any(cell.lower() not in _WORDS for cell in cells):
             start, heading = line, cells
         elif line == start + 1 and not any(cells) and (len(cells) == 1 or _is_title(heading)):
             start = line  # a blank line or the gap under a title; other empty rows are data
@@ -94,10 +151,33 @@ def _find_data(lines: list[str], delimiter: str) -> tuple[int, bool]:
 
     if len(heading) == len(cells) > 1 and not heading[0] and all(heading[1:]):
         return start, True
-    column = [text.partition(delimiter)[0].strip('" ') for text in lines[line - 1 :] if text]
+    data = [text for text in lines[line - 1 :] if text.strip()]
+    starts = [[*text.replace('"', "").split(delimiter, 2), ""] for text in data]
+    column, second_column = ([row[k].strip() for row in starts] for k in (0, 1))
     if not cells[0] and _counts_from(0, cells[1:]) and _counts_from(0, column[1:]):
         return line, True  # what pandas writes by default
-    _refuse_labels(line, cells, column, [] if _is_title(heading) else heading)
+    second_row = next(split_cells(data[1:2], delimiter), (0, []))[1]
+    header = [] if _is_title(heading) else heading
+
+    edges = cells[1:], column[1:]
+    if not cells[0] and max(map(len, edges)) >= _MIN_LABELS and all(map(_steps, edges)):
+        raise ValueError(
+            f"line {line} and column 1 look like row and column labels, as in a pivot table; "
+            "remove them, or if they are data, write nan in the empty corner"
+        )
+    has_decimals = any(re.search("[.,]", cell) for cell in second_row + second_column)
+    if second_row and _could_be_labels(
+        cells[not cells[0] :], second_row, has_decimals or not cells[0]
+    ):
+        raise ValueError(f"line {line} looks like column labels, as pandas writes; {_IF_DATA}")
+    # R leaves the row labels' own heading out.
+    is_named = header and (_LABEL_HEADINGS.fullmatch(header[0]) or len(header) == len(cells) - 1)
+    if len(cells) > 1 and (
+        (is_named and not re.search("[.,]", cells[0]))
+        or (header and _could_be_labels(column, [], _steps(column) == {1}))
+        or _could_be_labels(column[not cells[0] :], second_column, has_decimals or bool(header))
+    ):
+        raise ValueError(f"column 1 looks like row labels; {_IF_DATA}")
     return start, False
 
 
@@ -109,38 +189,24 @@ def _counts_from(first: int, cells: list[str]) -> bool:
     return bool(cells) and all(cell == str(n) for n, cell in enumerate(cells, first))
 
 
-def _is_scale(cells: list[str]) -> bool:
-    """Tell numbers that only rise, or only fall."""
-    try:
-        numbers = [float(cell.replace(",", ".")) for cell in cells]
-    except ValueError:
+def _steps(cells: list[str]) -> set[float]:
+    """The steps between numbers that only rise, or only fall."""
+    with suppress(ValueError):
+        steps = {b - a for a, b in pairwise(float(cell.replace(",", ".")) for cell in cells)}
+        if all(step > 0 for step in steps) or all(step < 0 for step in steps):
+            return steps
+    return set()
+
+
+def _could_be_labels(edge: list[str], inner: list[str], set_apart: bool) -> bool:
+    """Whether a first row or column is whole numbers in even steps, unlike the next one."""
+    if len(edge) < _MIN_LABELS or not all(map(str.isdecimal, edge)) or len(_steps(edge)) != 1:
         return False
-    steps = list(pairwise(numbers))
-    return bool(steps) and (all(a < b for a, b in steps) or all(a > b for a, b in steps))
+    is_ramp = all(map(str.isdecimal, inner)) and len(_steps(inner)) == 1
+    return _counts_from(0, edge) or (not is_ramp and (set_apart or len(edge) >= _LONG_RUN))
 
 
-def _refuse_labels(line: int, row: list[str], column: list[str], header: list[str]) -> None:
-    """Refuse a first row or column that numbers the others."""
-
-    def is_index(cells: list[str], *firsts: int) -> bool:
-        return len(cells) >= _MIN_LABELS and any(_counts_from(first, cells) for first in firsts)
-
-    empty_corner = not row[0]
-    if is_index(row, 0) or (empty_corner and (is_index(row[1:], 0) or is_index(column[1:], 0, 1))):
-        raise ValueError(f"line {line} looks like column labels, as pandas writes; {_IF_DATA}")
-    # R leaves the row labels' own heading out.
-    headed = len(header) > 1 and (len(column) >= _MIN_LABELS or len(header) == len(row) - 1)
-    if len(row) > 1 and (is_index(column, 0) or (headed and _counts_from(1, column))):
-        raise ValueError(f"column 1 looks like row labels, as in a pandas index; {_IF_DATA}")
-    edges = row[1:], column[1:]
-    if empty_corner and max(map(len, edges)) >= _MIN_LABELS and all(map(_is_scale, edges)):
-        raise ValueError(
-            f"line {line} and column 1 look like labels, as in a pivot table; remove them, or if "
-            "they are data, write nan in the empty corner"
-        )
-
-
-def _rectangle(rows: _Rows, labelled: bool) -> _Rows:
+def _rectangle(rows: Rows, labelled: bool) -> Rows:
     """Drop blank lines, labels and empty columns at the end, and check that the rows match."""
     if any(len(cells) > 1 for _, cells in rows):
         rows = [row for row in rows if row[1] != [""]]
@@ -151,36 +217,3 @@ def _rectangle(rows: _Rows, labelled: bool) -> _Rows:
     while width > 1 + labelled and not any(cells[width - 1] for _, cells in rows):
         width -= 1
     return [(line, cells[labelled:width]) for line, cells in rows]
-
-
-def _decimal_mark(rows: _Rows, delimiter: str) -> str:
-    """Return the one mark that the numbers use, unless it could be separating thousands."""
-    usual, unusual = ",." if delimiter == ";" else ".,"
-    suspect = next(_cells_with(unusual, rows), None)
-    if suspect is None:
-        return usual
-    if any(_cells_with(usual, rows)) or all(
-        _THOUSANDS.fullmatch(cell) for _, cell in _cells_with(unusual, rows)
-    ):
-        raise ValueError(
-            f"line {suspect[0]}: the {unusual!r} in {suspect[1]!r} could mark decimals or "
-            f"thousands; save numbers with {usual!r} for decimals and no thousands separator"
-        )
-    return unusual
-
-
-def _cells_with(mark: str, rows: _Rows) -> Iterator[tuple[int, str]]:
-    for line, cells in rows:
-        yield from ((line, cell) for cell in cells if mark in cell and _NUMERIC.fullmatch(cell))
-
-
-def _numbers(line: int, cells: list[str], decimal: str) -> list[float]:
-    numbers = []
-    for cell in cells:
-        try:
-            numbers.append(float(cell.replace(decimal, ".")))
-        except ValueError:
-            if cell.lower() not in _MISSING:
-                raise ValueError(f"line {line}: {cell[:40]!r} is not a number") from None
-            numbers.append(math.nan)
-    return numbers

@@ -34,7 +34,7 @@ def main(argv: list[str] | None = None) -> int:
         try:
             return _run(name, arguments)
         finally:
-            if argv is None:  # the process is about to end, and need not look for cycles first
+            if argv is None:  # the process is about to end, and saves a tenth by skipping cycles
                 gc.freeze()
             sys.stdout.flush()
     except KeyboardInterrupt:
@@ -52,6 +52,10 @@ def main(argv: list[str] | None = None) -> int:
 
 def _run(name: str, arguments: list[str]) -> int:
     if name in COMMANDS:
+        if name not in STDIN_COMMANDS:
+            from fastgrid.cli._options import unwind_on_termination
+
+            unwind_on_termination()
         __import__(f"fastgrid.cli.{name}", fromlist=["main"]).main(arguments)
     elif name == "--version":
         from fastgrid._runtime.dispatch import LEVEL

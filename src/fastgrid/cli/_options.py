@@ -3,6 +3,9 @@
 import argparse
 import math
 import os
+import signal
+import sys
+import threading
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
@@ -32,13 +35,29 @@ def real_number(text: str) -> float:
     raise argparse.ArgumentTypeError(f"expected a number, 0 or more, not {text!r}")
 
 
-def check_outputs(inputs: Sequence[Path], result: Path | None, plot: Path | None) -> None:
+def unwind_on_termination() -> None:
+    """Let a polite kill remove a half-written output, as Ctrl-C does."""
+    for name in "SIGTERM", "SIGHUP":
+        number = getattr(signal, name, None)
+        is_free = number and signal.getsignal(number) == signal.SIG_DFL  # not so under nohup
+        if number and is_free and threading.current_thread() is threading.main_thread():
+            signal.signal(number, lambda number, _: sys.exit(128 + number))
+
+
+def note(command: str, message: str) -> None:
+    print(f"fastgrid {command}: note: {message}", file=sys.stderr)
+
+
+def check_outputs(
+    inputs: Sequence[Path], results: Sequence[Path | None], plot: Path | None
+) -> None:
     """Fail before the work, not after it, on an output that could not be made."""
-    for path in filter(None, (result, plot)):
+    outputs = [path for path in (*results, plot) if path]
+    for k, path in enumerate(outputs):
         check_output(path, inputs)
+        if os.path.realpath(path) in map(os.path.realpath, outputs[:k]):
+            raise FileError(path, "is named for both of two outputs")
     if plot:
         check_suffix(plot, [".png"])
-        if result and os.path.realpath(plot) == os.path.realpath(result):
-            raise FileError(plot, "is named for both the result and the plot")
         with naming(plot):
             import_module("fastgrid.cli.plots")

@@ -1,10 +1,10 @@
-"""The pictures that --plot draws, through matplotlib."""
+"""The pictures that --plot draws, through matplotlib and whatever its settings are."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps
+from matplotlib import colormaps, style
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
@@ -12,7 +12,7 @@ from matplotlib.patches import Ellipse, Patch
 from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator
 
-from fastgrid._io.grid import Array, Blocks
+from fastgrid._io.dataset import Array, Cells, Dataset, windows_of
 from fastgrid._io.output import replacing
 
 _DPI = 110
@@ -24,19 +24,19 @@ _FREE, _OBSTACLE, _WALL = "white", "#a3abb5", "#22262b"
 _ROUTE, _REMOVED = "#0b62c4", "#e0281b"
 
 
+@style.context("default")
 def plot_sites(
     path: Path,
-    shape: tuple[int, ...],
-    field: Blocks,
+    field: Cells,
     sites: Sequence[tuple[int, int, float]],
     radius: float,
     cell_size: tuple[float, float],
 ) -> None:
     """Draw the field of sums and each site's disk."""
-    step = _step(shape)
+    shape, step = field.shape, _step(field.shape)
     thinned = np.empty((-(-shape[0] // step), -(-shape[1] // step)))
-    for (rows, cols), block in field:
-        sample = block[-rows.start % step :: step, -cols.start % step :: step]
+    for rows, cols in windows_of(field):
+        sample = field[rows, cols][-rows.start % step :: step, -cols.start % step :: step]
         top, left = -(-rows.start // step), -(-cols.start // step)
         thinned[top : top + sample.shape[0], left : left + sample.shape[1]] = sample
 
@@ -59,12 +59,17 @@ def plot_sites(
     _save(figure, path)
 
 
-def plot_restored(path: Path, before: Array, after: Array) -> None:
-    """Draw a picture before and after, on one scale of shades."""
+@style.context("default")
+def plot_restored(path: Path, picture: Dataset, planes: Array) -> None:
+    """Draw a picture's first page before and after, on one scale of shades."""
+    channels = {"RGB": 3, "CMYK": 4}.get(picture.colours or "", 1)
+    before, after = (
+        np.dstack(list(np.asarray(bands[:channels]))) for bands in (picture.bands, planes)
+    )
     if before.dtype == np.uint8:
         low, high = 0.0, 255.0
     else:  # Deeper pictures seldom fill their range.
-        low, high = float(before.min()), float(before.max())
+        low, high = float(np.nanmin(before)), float(np.nanmax(before))
     step = _step(before.shape)
     figure = Figure((1.8 * _INCHES, _INCHES))
     figure.subplots_adjust(wspace=0.03)
@@ -79,6 +84,7 @@ def plot_restored(path: Path, before: Array, after: Array) -> None:
     _save(figure, path)
 
 
+@style.context("default")
 def plot_route(
     path: Path, obstacles: Array, walls: Array | None, cells: Array, removed: Array
 ) -> None:

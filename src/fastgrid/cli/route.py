@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import fastgrid
-from fastgrid._io import masks
+from fastgrid._io import formats, masks
+from fastgrid._io.dataset import Array
 from fastgrid._io.errors import naming
-from fastgrid._io.grid import WHOLE, Array
-from fastgrid.cli._options import check_outputs, whole_number
+from fastgrid.cli._options import check_outputs, note, whole_number
 from fastgrid.cli._progress import Progress
 
 
@@ -19,14 +19,17 @@ def main(argv: list[str]) -> None:
     args = parser.parse_args(argv)
     if [args.start, args.goal].count(None) != (0 if args.budget is None else 2):
         parser.error("give either --from and --to, or --budget")
-    if args.plot:
-        inputs = masks.files_behind(args.file) + masks.files_behind(args.walls)
-        check_outputs(inputs, None, args.plot)
 
     with Progress("reading") as progress, naming(args.file):
-        grid = masks.read_obstacles(args.file)
-        obstacles = grid.cells[WHOLE]
-        walls = masks.read_obstacles(args.walls, grid).cells[WHOLE] if args.walls else None
+        grid = formats.read(args.file)
+        obstacles, walls, inputs = masks.obstacles_of(grid), None, [args.file, *grid.sources]
+        if args.walls:
+            with naming(args.walls):
+                barred = formats.read(args.walls)
+                masks.check_aligned(barred, grid)
+                walls = masks.obstacles_of(barred)
+            inputs += [args.walls, *barred.sources]
+        check_outputs(inputs, [], args.plot)
         start, goal = args.start, args.goal
         if args.budget is not None:
             progress.stage = "finding the farthest pair"
@@ -41,6 +44,11 @@ def main(argv: list[str]) -> None:
             progress.stage = "drawing"
             plot_route(args.plot, obstacles, walls, route.cells, route.removed)
     _report(route.cells, route.removed, as_json=args.json)
+    for path in filter(None, (args.file, args.walls)):
+        if settings := masks.ros_settings_for(path):
+            note(
+                "route", f"{path.name} was read as a plain picture; {settings} reads it as ROS does"
+            )
 
 
 def _report(cells: Array, removed: Array, *, as_json: bool) -> None:
@@ -78,7 +86,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog="example: fastgrid route maze.png --from 0,0 --to 99,99 --plot route.png",
     )
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help=" ".join(masks.SUFFIXES))
+    add("file", type=Path, metavar="FILE", help=" ".join(formats.FORMATS))
     add("--from", dest="start", type=_cell, metavar="ROW,COL", help="counted from 0,0, top left")
     add("--to", dest="goal", type=_cell, metavar="ROW,COL")
     add(
