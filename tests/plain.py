@@ -8,11 +8,12 @@ from fractions import Fraction
 import numpy as np
 
 UNREACHABLE = 2**31 - 1
+EQUATOR, E2, MEAN_RADIUS = 6_378_137.0, (2 - 1 / 298.257223563) / 298.257223563, 6_371_008.8
 DECAYS = {
     "inverse": lambda d, r: 1 / (1 + d),
     "uniform": lambda d, r: 1.0,
     "linear": lambda d, r: 1 - d / r,
-    "gaussian": lambda d, r: math.exp(-(d**2) / (2 * (r / 3) ** 2)),
+    "gaussian": lambda d, r: np.exp(-(d**2) / (2 * (r / 3) ** 2)),
 }
 
 
@@ -79,6 +80,39 @@ def best_sites(grid, radius, count, spacing=None, allowed=None, decay="inverse",
         total[is_nearer(distances, 2 * radius if spacing is None else spacing)] = np.nan
         total[row, col] = np.nan
     return sites
+
+
+def ground_distances(shape, lonlat):
+    """Between every two cells: the chord on the WGS84 ellipsoid, bent onto the mean sphere."""
+    west, south, east, north = lonlat
+    rows, cols = np.indices(shape).reshape(2, -1) + 0.5
+    lat = np.radians(north - rows * (north - south) / shape[0])
+    lon = np.radians(west + cols * (east - west) / shape[1])
+    normal = EQUATOR / np.sqrt(1 - E2 * np.sin(lat) ** 2)
+    places = normal * [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), (1 - E2) * np.sin(lat)]
+    chords = np.sqrt(sum((axis[:, None] - axis) ** 2 for axis in places))
+    return 2 * MEAN_RADIUS * np.arcsin(np.minimum(chords / (2 * MEAN_RADIUS), 1))
+
+
+def ground_weights(shape, lonlat, radius, decay):
+    distances = ground_distances(shape, lonlat)
+    west, south, east, north = np.radians(lonlat)
+    squeeze = 1 - E2 * math.sin((north + south) / 2) ** 2
+    unit = EQUATOR * min(
+        (1 - E2) / squeeze**1.5 * (north - south) / shape[0],
+        math.cos((north + south) / 2) / squeeze**0.5 * (east - west) / shape[1],
+    )
+    weights = (
+        decay(distances) if callable(decay) else DECAYS[decay](distances / unit, radius / unit)
+    )
+    return np.where(distances < radius, weights, 0), distances < radius
+
+
+def cell_areas(shape, lonlat):
+    """But for a constant: the area from the equator to a parallel, in differences."""
+    sines = np.sin(np.radians(np.linspace(lonlat[3], lonlat[1], shape[0] + 1, dtype=np.longdouble)))
+    zones = sines / (1 - E2 * sines**2) + np.arctanh(E2**0.5 * sines) / E2**0.5
+    return np.repeat(-np.diff(zones).astype(float), shape[1])
 
 
 def blur(image, distance):

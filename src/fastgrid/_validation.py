@@ -34,6 +34,8 @@ def _check(raster: Raster, name: str, ndim: int) -> None:
         raise TypeError(f"{name} must hold real numbers, not {raster.dtype}")
     if len(shape) != ndim:
         raise ValueError(f"{name} must have {ndim} dimensions, but has shape {shape}")
+    if type(raster) is not np.ndarray and not all(side == side for side in shape):
+        raise ValueError(f"{name} has unknown chunk sizes; call compute_chunk_sizes() on it first")
     if 0 in shape:
         raise ValueError(f"{name} has no cells: its shape is {shape}")
 
@@ -57,15 +59,19 @@ def as_array(value: object, name: str, ndim: int = 2) -> NDArray[Any]:
     return array
 
 
-def as_raster(value: Any, name: str) -> Raster:
+def as_raster(value: Any, name: str, stacks: bool = False) -> Raster:
     """Like `as_array`, but leave alone what can be read by windows, such as a Dask array."""
     raster: Raster = value
     if type(value) is not np.ndarray and (
         isinstance(value, np.ndarray) or not isinstance(getattr(value, "dtype", None), np.dtype)
     ):
         raster = any_array(value, name)
-    _check(raster, name, 2)
+    _check(raster, name, max(len(raster.shape), 2) if stacks else 2)
     return raster
+
+
+def is_dask(raster: object) -> TypeGuard[Any]:
+    return type(raster) is not np.ndarray and hasattr(raster, "map_overlap")
 
 
 def is_native(raster: Raster) -> TypeGuard[NDArray[Any]]:
@@ -76,7 +82,10 @@ def is_native(raster: Raster) -> TypeGuard[NDArray[Any]]:
 def as_native(window: object) -> NDArray[Any]:
     """A window of a raster, as a native array."""
     array = as_array(window, "grid")
-    return array if is_native(array) else array.astype(np.float64)
+    if is_native(array):
+        return array
+    dtype = array.dtype.newbyteorder("=")
+    return array.astype(dtype if dtype in _NATIVE else np.float64)
 
 
 def as_buffer(array: NDArray[Any]) -> Buffer:
@@ -94,6 +103,36 @@ def as_flags(value: object, name: str) -> NDArray[np.bool_]:
     if array.dtype.kind == "f" and math.isnan(array.min()):
         raise ValueError(f"{name} holds NaN")
     return array.view(bool) if array.itemsize == 1 else np.not_equal(array, 0, order="C")
+
+
+def as_allowed(window: object) -> NDArray[np.bool_]:
+    """Booleans, true where a cell has data and is not zero."""
+    array = as_array(window, "allowed")
+    if type(array) is not np.ndarray:
+        array = np.ma.filled(array, 0)
+    return array.view(bool) if array.itemsize == 1 else (array > 0) | (array < 0)
+
+
+def as_output(out: Any, dtype: Any, like: Raster) -> NDArray[Any]:
+    """The array that takes a result: `out` if it is fit to, or else a new one."""
+    if out is None:
+        is_fortran = isinstance(like, np.ndarray) and like.flags.fnc
+        return np.empty(like.shape, as_float_type(dtype), "F" if is_fortran else "C")
+    if not isinstance(out, np.ndarray) or hasattr(out, "mask"):
+        raise TypeError(f"out must be a plain NumPy array, not {type(out).__name__}")
+    as_float_type(out.dtype, "out")
+    same_shape(out, "out", like.shape)
+    if not (out.flags.writeable and out.flags.aligned):
+        raise ValueError("out must be writable and aligned")
+    if isinstance(like, np.ndarray) and np.shares_memory(out, like):
+        raise ValueError("out may not overlap the input")
+    return out
+
+
+def as_float_type(dtype: Any, name: str = "dtype") -> Any:
+    if dtype is not np.float64 and np.dtype(dtype) not in (np.float64, np.float32):
+        raise ValueError(f"{name} must be float64 or float32, not {np.dtype(dtype)}")
+    return dtype
 
 
 def same_shape(raster: Raster, name: str, shape: tuple[int, ...]) -> None:

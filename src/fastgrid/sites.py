@@ -1,28 +1,29 @@
 """Sites: where does a disk collect the most?"""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from fastgrid._convolve import blocks
-from fastgrid._limits import MAX_RASTER_CELLS
-from fastgrid._sites import by_blocks
-from fastgrid._sites.by_blocks import Site
-from fastgrid._sites.disk import CellSize, Decay, DiskSpec, describe, weighted
+from fastgrid._sites import choice, xarray
+from fastgrid._sites.arguments import as_disk, as_grid, as_mask, as_stack
+from fastgrid._sites.disk import Decay, Disk, Site
 from fastgrid._validation import (
     Floats,
     Raster,
-    Slices,
     as_count,
+    as_float_type,
     as_length,
+    as_output,
     as_raster,
     as_workers,
-    same_shape,
+    is_dask,
 )
 
-__all__ = ["Site", "best_site", "best_sites", "disk_mean", "disk_sum", "sums_by_block"]
+__all__ = ["Site", "best_site", "best_sites", "disk_mean", "disk_sum"]
+
+CellSize = float | tuple[float, float]
+Bounds = tuple[float, float, float, float]
 
 
 def disk_sum(
@@ -31,18 +32,21 @@ def disk_sum(
     *,
     decay: Decay = "inverse",
     cell_size: CellSize = 1,
+    lonlat: Bounds | None = None,
+    dtype: DTypeLike = np.float64,
+    out: NDArray[Any] | None = None,
     workers: int | None = None,
 ) -> Floats:
     """The weighted sum over the disk around each cell.
 
     Each sum is within 1e-9 of the sum of ``|value * weight|`` over its own disk, whatever lies
-    elsewhere. The time for a cell grows only with the logarithm of the radius.
+    elsewhere.
 
     Parameters
     ----------
-    grid : array_like, 2-D
-        Any real dtype. NaN and masked cells are missing; infinity is an error. A Dask array
-        gives a lazy Dask array.
+    grid : array_like
+        Any real dtype. NaN and masked cells are missing; infinity is an error. In a stack, the last
+        two axes are the grid. A Dask array gives a lazy Dask array, and a DataArray a DataArray.
     radius : float
         A cell counts if its distance is strictly less. Nothing lies outside the grid.
     decay : {"inverse", "uniform", "linear", "gaussian"} or callable
@@ -51,12 +55,19 @@ def disk_sum(
         `cell_size`, and returns finite weights of 0 or more.
     cell_size : float or (height, width)
         In the unit of `radius`.
+    lonlat : (west, south, east, north), optional
+        The outer edges, in degrees, of a grid on the round Earth with row 0 at the north.
+        Distances are then in metres on the ground.
+    dtype : {float64, float32}
+        Of the result. In float32 the 1e-9 is 1e-5.
+    out : ndarray, optional
+        Takes the result, and sets its type. It may not overlap the grid.
     workers : int, optional
         Threads; by default, the CPUs that the process may use. The result does not depend on it.
 
     Returns
     -------
-    ndarray of float64
+    ndarray
         NaN only where the disk has cells and all are missing.
 
     Raises
@@ -71,7 +82,9 @@ def disk_sum(
     >>> disk_sum([[np.nan, 2, 0, 0, 4]], 1.2)
     array([[1., 2., 1., 2., 4.]])
     """
-    return _field(grid, describe(radius, decay, cell_size), False, workers)
+    stack = as_stack(grid, "grid", lonlat)
+    disk = as_disk(stack.shape[-2:], radius, decay, cell_size, lonlat)
+    return _field(grid, stack, disk, False, dtype, out, as_workers(workers))
 
 
 def disk_mean(
@@ -80,19 +93,22 @@ def disk_mean(
     *,
     decay: Decay = "inverse",
     cell_size: CellSize = 1,
+    lonlat: Bounds | None = None,
+    dtype: DTypeLike = np.float64,
+    out: NDArray[Any] | None = None,
     workers: int | None = None,
 ) -> Floats:
     """`disk_sum`, divided by the weights of the cells with data; NaN where those total zero.
 
     Parameters
     ----------
-    grid, radius, decay, cell_size, workers
+    grid, radius, decay, cell_size, lonlat, dtype, out, workers
         As for `disk_sum`.
 
     Returns
     -------
-    ndarray of float64
-        The weighted means.
+    ndarray
+        The weighted means. On the round Earth, each cell also weighs as its area.
 
     Raises
     ------
@@ -104,7 +120,9 @@ def disk_mean(
     >>> disk_mean([[np.nan, 2, 8]], 1.2)
     array([[2., 4., 6.]])
     """
-    return _field(grid, describe(radius, decay, cell_size), True, workers)
+    stack = as_stack(grid, "grid", lonlat)
+    disk = as_disk(stack.shape[-2:], radius, decay, cell_size, lonlat)
+    return _field(grid, stack, disk, True, dtype, out, as_workers(workers))
 
 
 def best_site(
@@ -114,6 +132,7 @@ def best_site(
     allowed: ArrayLike | Raster | None = None,
     decay: Decay = "inverse",
     cell_size: CellSize = 1,
+    lonlat: Bounds | None = None,
     workers: int | None = None,
 ) -> Site:
     """The first cell in row order whose `disk_sum` is within 1e-12, relatively, of the largest.
@@ -122,7 +141,7 @@ def best_site(
 
     Parameters
     ----------
-    grid, radius, decay, cell_size, workers
+    grid, radius, decay, cell_size, lonlat, workers
         As for `disk_sum`.
     allowed : array_like, optional
         Not zero where a site may stand. By default, it may stand on any cell with data.
@@ -142,8 +161,11 @@ def best_site(
     >>> best_site(np.ones((8, 8)), 1.2)
     Site(row=1, col=1, value=3.0)
     """
-    request = by_blocks.Request(describe(radius, decay, cell_size), 0.0, as_workers(workers))
-    sites = _choose(request, as_raster(grid, "grid"), allowed, 1)
+    raster = as_grid(grid, "grid", lonlat)
+    disk = as_disk(raster.shape, radius, decay, cell_size, lonlat)
+    sites = choice.choose(
+        disk, raster, as_mask(allowed, grid, raster.shape), 1, 0, as_workers(workers)
+    )
     if not sites:
         raise ValueError(
             "grid has no cell with data" if allowed is None else "no allowed cell has data in reach"
@@ -160,13 +182,14 @@ def best_sites(
     allowed: ArrayLike | Raster | None = None,
     decay: Decay = "inverse",
     cell_size: CellSize = 1,
+    lonlat: Bounds | None = None,
     workers: int | None = None,
 ) -> list[Site]:
     """The `best_site`, then the best at least `spacing` from those taken, up to `count` of them.
 
     Parameters
     ----------
-    grid, radius, allowed, decay, cell_size, workers
+    grid, radius, allowed, decay, cell_size, lonlat, workers
         As for `best_site`.
     count : int
         The most sites to take.
@@ -188,56 +211,32 @@ def best_sites(
     >>> best_sites([[1, 9, 8, 0, 0, 4]], 1.2, 3)
     [Site(row=0, col=1, value=13.5), Site(row=0, col=5, value=4.0)]
     """
-    disk = describe(radius, decay, cell_size)
+    raster = as_grid(grid, "grid", lonlat)
+    disk = as_disk(raster.shape, radius, decay, cell_size, lonlat)
     spacing = 2 * disk.radius if spacing is None else as_length(spacing, "spacing")
-    request = by_blocks.Request(disk, spacing, as_workers(workers))
-    return _choose(request, as_raster(grid, "grid"), allowed, as_count(count, "count"))
+    mask, workers = as_mask(allowed, grid, raster.shape), as_workers(workers)
+    count = min(as_count(count, "count"), raster.shape[0] * raster.shape[1])
+    return choice.choose(disk, raster, mask, count, spacing, workers) if count else []
 
 
-def sums_by_block(
-    grid: ArrayLike | Raster, radius: float, *, decay: Decay, cell_size: CellSize
-) -> tuple[list[Slices], Callable[[Slices], Floats]]:
-    """`disk_sum` for a writer that cannot hold the whole: windows, and the sums in any one."""
-    raster = as_raster(grid, "grid")
-    stencil = weighted(describe(radius, decay, cell_size), raster.shape)
-
-    def sums_in(window: Slices) -> Floats:
-        block = blocks.with_halo(window, raster.shape, stencil.reach)
-        sums = np.empty(block.window[2:])
-        blocks.write_block(raster, block, stencil, sums, False, None)
-        return sums
-
-    return [block.inner for block in blocks.cut(raster.shape, stencil.reach)], sums_in
-
-
-def _is_dask(raster: object) -> bool:
-    return hasattr(raster, "map_overlap")
-
-
-def _field(grid: object, disk: DiskSpec, mean: bool, workers: int | None) -> Floats:
-    raster, workers = as_raster(grid, "grid"), as_workers(workers)
-    if type(raster) is not np.ndarray and _is_dask(raster):
+def _field(
+    grid: object, stack: Any, disk: Disk, mean: bool, dtype: Any, out: Any, workers: int | None
+) -> Floats:
+    if is_dask(stack):
         from fastgrid._sites import dask
 
-        return dask.field(raster, disk, mean, workers)
-    shape = raster.shape
-    stencil, out = weighted(disk, shape), np.empty(shape)
-    blocks.write(raster, stencil, out, mean, workers)
-    return out
-
-
-def _choose(request: by_blocks.Request, raster: Raster, allowed: Any, count: int) -> list[Site]:
-    rows, cols = raster.shape
-    if rows * cols > MAX_RASTER_CELLS:
-        raise ValueError(f"grid has {rows * cols:,} cells; the limit is {MAX_RASTER_CELLS:,}")
-    if allowed is not None:
-        allowed = as_raster(allowed, "allowed")
-        same_shape(allowed, "allowed", raster.shape)
-    count = min(count, rows * cols)
-    if count == 0:
-        return []
-    if _is_dask(raster):
-        from fastgrid._sites import dask
-
-        return dask.choose(request, raster, allowed, count)
-    return by_blocks.choose(request, raster, allowed, count)
+        lazy = dask.field(stack, disk, mean, workers)
+        if out is None:
+            result = lazy.astype(as_float_type(dtype))
+        else:
+            lazy.store(result := as_output(out, dtype, stack), scheduler="threads")
+    else:
+        result = as_output(out, dtype, stack)
+        if result.ndim == 2:
+            disk.write(stack, result, mean, workers)
+        else:
+            for index in np.ndindex(result.shape[:-2]):
+                disk.write(as_raster(stack[index], "grid"), result[index], mean, workers)
+    if out is None and stack is not grid and xarray.is_data_array(grid):
+        result = xarray.wrap(result, grid)
+    return result  # type: ignore[no-any-return]

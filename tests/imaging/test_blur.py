@@ -104,12 +104,26 @@ def test_singular_pictures(shape, distance):
         ((200, 251), 3, 1e-6),
         ((3, 20_001), 2, 1e-6),
         ((300, 200), 0, 0),
-        ((631, 835), 1, 255e-15 * 5 / 3e-11),  # regular, but with an eigenvalue of 3e-11
+        ((631, 835), 1, 1e-3),  # regular, but with an eigenvalue of 3e-11
     ],
 )
 def test_round_trips_of_pictures(shape, distance, tolerance, rng):
     image = rng.integers(256, size=shape)
     assert_allclose(deblur(blur(image, distance), distance), image, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize(("shape", "distance"), [((56, 59), 27), ((75, 83), 36), ((83, 75), 36)])
+def test_nearly_singular_pictures(shape, distance):
+    with pytest.raises(NotUniqueError, match="singular or too close to it"):
+        deblur(np.ones(shape), distance)
+
+
+@pytest.mark.parametrize("shape", [(2000, 1), (1, 2000)])
+@pytest.mark.parametrize("method", ["eliminate", "frame", "dense"])
+def test_a_single_line(shape, method, rng):
+    short = [min(side, 99) for side in shape]
+    assert solves(method, *short, 3, rng) and plain.is_regular(*short, 3)
+    assert_allclose(deblur(np.ones(shape), 62), 1)
 
 
 def test_the_size_limit():

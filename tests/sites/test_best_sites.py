@@ -55,6 +55,27 @@ def test_a_tie_goes_to_the_first_cell(level):
     assert best_site(np.ones((700, 900)), 100, decay="uniform") == Site(99, 99, 31397.0)
 
 
+@pytest.mark.parametrize("step", [1, 0.1, 1e-40])
+def test_a_tie_holds_where_the_maximum_is_zero(level, step):
+    grid = np.tile([-step, step], (20, 10))
+    assert best_site(grid, 1e9, decay="uniform") == Site(0, 0, 0)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_ties_go_by_rows_whatever_the_layout(kind, rng):
+    check(np.asfortranarray(kind((90, 600), rng)), 3, 12, cell_size=(1, 1.5))
+    check(np.asfortranarray(kind((150, 130), rng)), 9, 12, spacing=5)
+    check(kind((3, 900), rng), 70, 5, allowed=rng.random((3, 900)) < 0.7)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_many_sites_across_blocks(kind, rng, monkeypatch):
+    monkeypatch.setattr(blocks, "SIDE", 8)
+    grid = kind((60, 70), rng)
+    for spacing in 0, 3.5, 9:
+        check(grid, 2, 300, grid.astype(">f8"), spacing=spacing)
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("radius", [0, 1.5, 4, 9])
 def test_against_the_definition(level, kind, radius, rng):
@@ -133,7 +154,7 @@ def test_a_site_stands_on_data_unless_allowed_says_otherwise():
         ([[np.nan]], None, "no cell with data"),
         ([[1]], [[0]], "no allowed cell"),
         ([[1]], [[1, 1]], "allowed has shape"),
-        ([[1]], [[np.nan]], "allowed holds NaN"),
+        ([[1]], [[np.nan]], "no allowed cell"),
         ([[np.inf, 1]], None, "infinity"),
         ([[1.7e308, 1.7e308]], None, "too large"),
     ],

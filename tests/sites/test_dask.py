@@ -47,3 +47,9 @@ def test_sites_match_those_in_memory(rng, monkeypatch):
     expected = best_sites(grid, 3, 6, allowed=allowed, **options)
     assert best_sites(lazy, 3, 6, allowed=da.from_array(allowed, 33), **options) == expected
     assert best_site(da.ones((90, 100), chunks=20), 3) == best_site(np.ones((90, 100)), 3)
+
+
+def test_unknown_chunk_sizes_are_named():
+    grid = da.ones((9, 9), chunks=4)
+    with pytest.raises(ValueError, match="unknown chunk sizes"):
+        disk_sum(grid[grid[:, 0] > 0], 2)

@@ -7,9 +7,9 @@ from grids import KINDS, assert_local, sparse
 from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastgrid import disk_mean, disk_sum
+from fastgrid import blur, disk_mean, disk_sum
 from fastgrid._convolve import blocks
-from fastgrid._convolve.stencil import Disk
+from fastgrid._convolve.stencil import DiskStencil
 from fastgrid._runtime.buffer import Buffer
 
 
@@ -44,6 +44,53 @@ def test_known_faults_inside_a_transform(level, row):
     grid = np.zeros((90, 130))
     grid[40, 50 : 50 + len(row)] = row
     check(grid, 12)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "i8", "f4", ">f8"])
+@pytest.mark.parametrize("spike", [0, 1e15])
+def test_whole_numbers_are_summed_exactly(level, dtype, spike, rng):
+    grid = rng.integers(200, size=(150, 170)).astype(dtype)
+    grid[0, 0] = spike if grid.itemsize > 1 else 0
+    expected = plain.sums(grid, plain.disk(grid.shape, 10, "uniform"))[0]
+    assert_array_equal(disk_sum(grid, 10, decay="uniform")[10:], expected[10:])
+
+
+@pytest.mark.parametrize("radius", [1.5, 3.5, 10])
+@pytest.mark.parametrize("missing", [0, 0.1])
+def test_a_mean_stays_in_the_range_of_the_data(level, radius, missing, rng):
+    grid = np.where(np.arange(203) < 100, 0.1, 0.7) * np.ones((90, 1))
+    assert 0.1 <= blur(grid, int(radius)).min() <= blur(grid, int(radius)).max() <= 0.7
+    grid[rng.random(grid.shape) < missing] = nan
+    assert 0.1 <= np.nanmin(disk_mean(grid, radius)) <= np.nanmax(disk_mean(grid, radius)) <= 0.7
+
+
+@pytest.mark.parametrize("width", [3, 12])
+@pytest.mark.parametrize("workers", [1, 3])
+def test_values_and_weights_that_span_many_decades(level, width, workers, rng):
+    rows, cols = np.indices((130, 150))
+    hill = np.exp(-((rows - 40) ** 2 + (cols - 30) ** 2) / (2.0 * width**2))
+    holes = np.where((cols < 20) | (rng.random(cols.shape) < 1e-3), 1 + hill, nan)
+    for grid, decay in (hill, "inverse"), (holes, lambda d: np.exp(-d * 3 / width)):
+        total, magnitudes, weights = plain.sums(grid, plain.disk(grid.shape, 33, decay))
+        assert_local(disk_sum(grid, 33, decay=decay, workers=workers), total, magnitudes + 1e-290)
+        with np.errstate(invalid="ignore"):
+            means = disk_mean(grid, 33, decay=decay, workers=workers)
+            assert_local(means, total / weights, (magnitudes + 1e-290) / weights)
+
+
+def test_a_wide_disk_on_a_tall_hill(rng):
+    """Here direct sums are dear enough for layers of values, and of weights, to run."""
+    rows, cols = np.indices((700, 700))
+    distances = np.hypot(rows[:401, :401] - 200, cols[:401, :401] - 200)
+    for grid, decay in [
+        (np.exp(-((rows - 99) ** 2 + (cols - 99) ** 2) / 4000.0), lambda d: 1 / (1 + d)),
+        (1.0 * (rows < 300) * rng.random(rows.shape), lambda d: np.exp(-d / 4)),
+    ]:
+        sums, padded = disk_sum(grid, 200, decay=decay), np.pad(grid, 200)
+        weights = decay(distances) * (distances < 200)
+        for row, col in rng.integers(700, size=(150, 2)):
+            expected = (padded[row : row + 401, col : col + 401] * weights).sum()
+            assert abs(sums[row, col] - expected) <= 1e-9 * expected
 
 
 def test_a_radius_is_not_cut_to_an_integer():
@@ -90,7 +137,7 @@ def test_every_transform_length(level, rng):
 @pytest.mark.parametrize("may_slide", [True, False])
 def test_each_method_on_a_window(level, kind, may_slide, rng):
     grid, out = kind((70, 90), rng), np.empty((40, 31))
-    disk = Disk(grid.shape, 4.2)
+    disk = DiskStencil(grid.shape, 4.2)
     disk.weigh("inverse")
     blocks.float64.write(Buffer(grid), disk, Buffer(out), False, 2, (2, 50, 40, 31), may_slide)
     total, magnitudes, _ = plain.sums(grid, plain.disk(grid.shape, 4.2))

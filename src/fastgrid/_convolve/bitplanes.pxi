@@ -27,7 +27,7 @@ from fastgrid._runtime.threads cimport Worker, interrupted
 
 cdef enum:
     # The bit planes: the two that `dilate` works in, and those that its callers fill.
-    DILATED, SPARE, MARKS, NONZERO, GROUPS, INEXACT, BIT_PLANES
+    DILATED, SPARE, MARKS, NONZERO, INEXACT, PENDING, BIT_PLANES
 
 
 cdef inline Py_ssize_t pitch_for(Py_ssize_t cols, const Offsets* offsets) noexcept nogil:

@@ -53,8 +53,8 @@ def cut(
     """Blocks in row order, with sides of at least `least`."""
 
     def spans(axis: int) -> list[slice]:
-        side = shape[axis]
-        step = max(SIDE * SIDE // min(shape[1 - axis], SIDE), REACHES * reach[axis], least[axis])
+        side, other = shape[axis], min(shape[1 - axis], max(SIDE, REACHES * reach[1 - axis]))
+        step = max(SIDE * SIDE // other, REACHES * reach[axis], least[axis], 1)
         count = -(-side // step)
         step = max(-(-side // count), least[axis])  # equal blocks reuse each other's scratch
         return [slice(start, min(start + step, side)) for start in range(0, side, step)]
@@ -62,19 +62,19 @@ def cut(
     return (with_halo(inner, shape, reach) for inner in itertools.product(spans(0), spans(1)))
 
 
-def write_block(
-    raster: Raster, block: Block, stencil: Stencil, out: Floats, mean: bool, workers: int | None
-) -> bool:
-    cells = as_buffer(as_native(raster[block.outer]))
-    return float64.write(cells, stencil, Buffer(out), mean, workers, block.window)
-
-
 def write(raster: Raster, stencil: Stencil, out: Floats, mean: bool, workers: int | None) -> bool:
     """Fill `out` with the sums or the means. Return whether any cell was missing."""
     if is_native(raster):
         return float64.write(as_buffer(raster), stencil, Buffer(out), mean, workers)
-    reports = [
-        write_block(raster, block, stencil, out[block.inner], mean, workers)
-        for block in cut(raster.shape, stencil.reach)
-    ]
-    return any(reports)
+    missing = False
+    for block in cut(raster.shape, stencil.reach):
+        missing |= write_block(raster[block.outer], block, stencil, out[block.inner], mean, workers)
+    return missing
+
+
+def write_block(
+    cells: object, block: Block, stencil: Stencil, out: Floats, mean: bool, workers: int | None
+) -> bool:
+    """The same for one block, from the cells of its outer window."""
+    outer = as_buffer(as_native(cells))
+    return float64.write(outer, stencil, Buffer(out), mean, workers, block.window)

@@ -7,7 +7,7 @@ between, and when those are too many the search gives up.
 from libc.math cimport INFINITY, NAN
 
 from fastgrid._convolve.stencil cimport Stencil
-from fastgrid._convolve.tile cimport Tile
+from fastgrid._convolve.tile cimport Tile, TileKernel
 from fastgrid._runtime.buffer cimport Buffer, convert_row
 from fastgrid._runtime.simd cimport SCALAR_MAX
 from fastgrid._runtime.threads cimport Worker
@@ -52,7 +52,7 @@ cdef class Screen(SiteSearch):
     """The search on float32 sums. One budget serves all its sites."""
 
     cdef Policy policy(self):
-        return Policy(sum_tile, INFINITY, 0.25, has_budget)
+        return Policy(TileKernel(sum_tile, NULL), INFINITY, 0.25, has_budget)
 
     cdef double first_budget(self, Py_ssize_t count) except -1:
         """At most a tile, and a quarter of the first pass."""

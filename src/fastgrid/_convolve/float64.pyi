@@ -1,10 +1,10 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from fastgrid._convolve.stencil import Stencil
 from fastgrid._runtime.buffer import Buffer
 
-_Site = TypeVar("_Site", bound=tuple[int, int, float])
+_Site = TypeVar("_Site")
 _Window = tuple[int, int, int, int] | None
 
 def write(
@@ -29,12 +29,11 @@ class SiteSearch:
         spacing: Stencil | None,
         taken: Sequence[tuple[int, int]],
         floor: float,
+        transposed: bool,
     ) -> None: ...
     @property
     def gave_up(self) -> bool: ...
-    def sites(self, site_type: type[_Site]) -> list[_Site]: ...
-    def last(self) -> tuple[int, int, float, float, float] | None: ...
+    def sites(self, site_type: Callable[[int, int, float], _Site]) -> list[_Site]: ...
+    def details(self) -> list[tuple[float, float, tuple[int, int]]]: ...
 
 class Exact(SiteSearch): ...
-
-def tie_floor(maximum: float) -> float: ...

@@ -1,5 +1,7 @@
 """Load rows of a tile, and gather their statistics on the way."""
 
+from libc.math cimport INFINITY
+
 from fastgrid._convolve.tile cimport Stats, Tile
 from fastgrid._runtime.buffer cimport Source, cell_at, convert_row, is_plain
 from fastgrid._runtime.simd cimport (
@@ -13,7 +15,6 @@ from fastgrid._runtime.simd cimport (
     scalar,
     splat,
     store,
-    vabs,
     vector,
     vmax,
     vmin,
@@ -21,18 +22,23 @@ from fastgrid._runtime.simd cimport (
 
 cdef struct LaneStats:
     # Running statistics, one set to a lane.
-    vector peak, energy, lowest
+    vector lowest, highest, energy
     vector probe  # a plain sum, which a missing cell turns to NaN
 
 
 cdef inline LaneStats new_lane_stats() noexcept nogil:
-    return LaneStats(splat(0), splat(0), splat(0), splat(0))
+    return LaneStats(splat(INFINITY), splat(-INFINITY), splat(0), splat(0))
 
 
 cdef inline Stats reduce_lanes(const LaneStats* lanes) noexcept nogil:
     cdef double probe = lane_sum(lanes.probe)
-    return Stats(lane_max(lanes.peak), lane_sum(lanes.energy), probe != probe,
-                 lane_max(-lanes.lowest) > 0)
+    cdef double lowest = -lane_max(-lanes.lowest), highest = lane_max(lanes.highest)
+    return Stats(lowest, highest, max(highest, -lowest, 0), lane_sum(lanes.energy), probe != probe)
+
+
+cdef inline LaneStats merged(LaneStats a, LaneStats b) noexcept nogil:
+    return LaneStats(vmin(a.lowest, b.lowest), vmax(a.highest, b.highest), a.energy + b.energy,
+                     a.probe + b.probe)
 
 
 cdef const double* read_row(const Source* source, Py_ssize_t row, Py_ssize_t col,
@@ -45,11 +51,10 @@ cdef const double* read_row(const Source* source, Py_ssize_t row, Py_ssize_t col
 
 cdef inline vector observe(LaneStats* lanes, vector cells, bint transforming) noexcept nogil:
     lanes.probe += cells
+    lanes.lowest, lanes.highest = vmin(cells, lanes.lowest), vmax(cells, lanes.highest)
     cells = nan_to_zero(cells)
-    lanes.peak = vmax(lanes.peak, vabs(cells))
     if transforming:
         lanes.energy += cells * cells
-        lanes.lowest = vmin(lanes.lowest, cells)
     return cells
 
 
@@ -81,5 +86,4 @@ cdef inline void load_row(const Tile* tile, Py_ssize_t row, double* scratch, sca
         if j + LANES < count:
             store(out + j, observe(&even, load_doubles(cells + j), transforming))
         store(out + count - LANES, last)
-    lanes[0] = LaneStats(vmax(even.peak, odd.peak), even.energy + odd.energy,
-                         vmin(even.lowest, odd.lowest), even.probe + odd.probe)
+    lanes[0] = merged(even, odd)

@@ -3,37 +3,39 @@
 The transform's error follows the whole tile, so an output may be inexact when it is smaller than
 error / TOLERANCE. Most tiles have none. Otherwise, from the cheapest step to the dearest:
 
-1. An output that sees only zeros is zero.
-2. An output that is small because its terms cancel is good enough as it is.
-3. An output that sees none of the tile's largest cells is transformed again without them.
-4. The rest are summed directly. They are small because they see few cells that are not zero, so
-   the sum follows a bit plane of those.
+1. Whole numbers under whole weights are rounded, which is exact if the error is small.
+2. An output that sees only zeros is zero.
+3. An output that is small because its terms cancel is good enough as it is.
+4. An output that sees none of the largest cells, or has no data under the largest weights, is
+   transformed again without them. Such a layer resolves about three decades.
+5. The rest are summed directly. A sample of the outputs tells where that is cheaper than a layer.
 
-Needs bitplanes.pxi (bit_plane, dilate, fill_unreached, GROUPS, INEXACT, join, mark, mark_word,
-MARKS, NONZERO, pitch_for); load.pxi (read_row); overlap_save.pxi (result_row, run_transform,
-TileTransform); slide.pxi (slide).
+Needs bitplanes.pxi (bit_plane, dilate, fill_unreached, INEXACT, join, mark, mark_word, MARKS,
+NONZERO, PENDING, pitch_for); direct.pxi (block_bits, Bounds, bounds_at, Direct, prepare_direct,
+SIDE, SMALLEST, sum_band, TOLERANCE); load.pxi (read_row); overlap_save.pxi (result_row,
+run_transform, TileTransform, Transform); slide.pxi (slide).
 """
 
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, fabs, ilogb, ldexp, sqrt
 from libc.stdint cimport uint64_t
 from libc.string cimport memset
 
-from fastgrid._convolve.stencil cimport Offsets
-from fastgrid._convolve.tile cimport Tile, band_start, in_bands
-from fastgrid._runtime.buffer cimport BELOW_CEILING, MAGNITUDES, VALUES
-from fastgrid._runtime.simd cimport ceil_div, count_bits, fetch_add, lowest_bit
+from fastgrid._convolve.scan cimport largest, total_of
+from fastgrid._convolve.stencil cimport Offsets, direct_sum
+from fastgrid._convolve.tile cimport Tile, band_start, clear, in_bands, scratch_row
+from fastgrid._runtime.buffer cimport BELOW_CEILING, FLOAT32, FLOAT64, MAGNITUDES, PRESENCE, VALUES
+from fastgrid._runtime.simd cimport ceil_div, fetch_add, lowest_bit
 from fastgrid._runtime.threads cimport Worker, interrupted
 
-cdef double TOLERANCE = 1e-9  # of an output, against its own sum of |cell * weight|
-cdef double SMALLEST = 5e-324
-# Each layer drops the cells within this factor of the peak. An inexact output that sees one of
-# those has it on the very rim, so such outputs are few.
-cdef double LAYER_RATIO = 1024
-# For each cell of the tile, a layer costs about as much as this many steps of a direct sum.
-cdef double LAYER_COST = 2
+cdef double ROUNDER = 1.5 * 2.0**52
+# For each cell of a tile, a layer takes about as long as this many blocks of a direct sum.
+cdef double LAYER_COST = 0.05
+cdef double MATTERS = 1e-12  # a direct sum takes about the bounds above this share of the largest
 
 cdef enum:
-    GROUP = 8  # rows that a direct sum can pass over at one look
+    LEVEL_BITS = 8  # a layer's ceiling is a power of 2^8
+    LEVELS = 256
+    SAMPLING = 16  # blocks of outputs to a sample, at the least
 
 cdef struct Inexact:
     Tile* tile
@@ -41,99 +43,22 @@ cdef struct Inexact:
     Py_ssize_t pitch, words  # in a row: all, and those that hold outputs
     double floor
     Py_ssize_t found
-    const uint64_t* chosen  # for `sum_band`: the ones to sum, or NULL for all
 
 
-cdef inline uint64_t bits_within(const uint64_t* row, Py_ssize_t k, Py_ssize_t first,
-                                 Py_ssize_t last) noexcept nogil:
-    """Word k of a row, but only its columns from `first` to `last`."""
-    cdef uint64_t full = ~(<uint64_t>0)
-    return row[k] & full << max(first - 64 * k, 0) & full >> max(64 * k + 63 - last, 0)
-
-
-cdef inline double sparse_sum(const Inexact* inexact, Py_ssize_t row, Py_ssize_t col,
-                              bint counting) noexcept nogil:
-    """The sum at one of the tile's outputs or, if `counting`, the steps that it would take."""
-    cdef const Tile* tile = inexact.tile
-    cdef const Offsets* offsets = tile.offsets
-    cdef const uint64_t* nonzero = bit_plane(tile, NONZERO)
-    cdef const uint64_t* groups = bit_plane(tile, GROUPS)
-    cdef Py_ssize_t group, i, j, k, offset, first, last, begin, end, steps = 0
-    cdef double[64] scratch
+cdef bint holds_whole_numbers(const Tile* tile, Worker* worker) noexcept nogil:
+    cdef Py_ssize_t row, j
     cdef const double* cells
-    cdef const double* weights
-    cdef double part, total = 0
-    cdef uint64_t word
-    row, col = row + tile.box.top - tile.seen.top, col + tile.box.left - tile.seen.left
-    cdef Py_ssize_t top = max(row - offsets.row_reach, 0)
-    cdef Py_ssize_t bottom = min(row + offsets.row_reach, tile.seen.rows - 1)
-    for group in range(top // GROUP, bottom // GROUP + 1):
-        begin, end = max(group * GROUP, top), min(group * GROUP + GROUP - 1, bottom)
-        offset, word = max(begin - row, row - end, 0), 0
-        first = max(col - offsets.widths[offset], 0)
-        last = min(col + offsets.widths[offset], tile.seen.cols - 1)
-        for k in range(first >> 6, (last >> 6) + 1):
-            word |= bits_within(groups + group * inexact.pitch, k, first, last)
-        steps += 1 + (last - first >> 6)
-        for i in range(begin, end + 1 if word else begin):
-            offset, part = max(i - row, row - i), 0
-            weights = offsets.weights + offset * (offsets.col_reach + 1)
-            first = max(col - offsets.widths[offset], 0)
-            last = min(col + offsets.widths[offset], tile.seen.cols - 1)
-            for k in range(first >> 6, (last >> 6) + 1):
-                word = bits_within(nonzero + i * inexact.pitch, k, first, last)
-                if counting:
-                    steps += 1 + count_bits(word)
-                elif word:
-                    cells = read_row(&tile.source, tile.seen.top + i, tile.seen.left + 64 * k,
-                                     min(last + 1 - 64 * k, 64), scratch)
-                    while word:
-                        j, word = lowest_bit(word), word & (word - 1)
-                        part += cells[j] * weights[max(64 * k + j - col, col - 64 * k - j)]
-            total += part
-    return steps if counting else total
-
-
-cdef void sum_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
-    cdef const Inexact* inexact = <Inexact*>job
-    cdef const Tile* tile = inexact.tile
-    cdef Py_ssize_t row, k, col
-    cdef bint slow = tile.offsets.area > 100_000  # even one word of these can take a while
-    cdef uint64_t word
-    for row in range(band_start(tile.box.rows, band), band_start(tile.box.rows, band + 1)):
-        for k in range(row * inexact.pitch, row * inexact.pitch + inexact.words):
-            word = inexact.bits[k]
-            if inexact.chosen != NULL:
-                word &= inexact.chosen[k]
-            inexact.bits[k] ^= word
-            if count_bits(word) > 16 and interrupted(worker):
-                return
-            while word and not (slow and interrupted(worker)):
-                col = 64 * (k - row * inexact.pitch) + lowest_bit(word)
-                tile.out[row * tile.out_stride + col] = sparse_sum(inexact, row, col, False)
-                word &= word - 1
-
-
-cdef void sum_directly(Inexact* inexact, const uint64_t* chosen, Worker* worker) noexcept nogil:
-    inexact.chosen = chosen
-    in_bands(sum_band, inexact, inexact.tile, worker)
-
-
-cdef bint layer_is_cheaper(const Inexact* inexact) noexcept nogil:
-    """Whether the outputs cost more to sum than a transform does, going by a sample of them."""
-    cdef const Tile* tile = inexact.tile
-    cdef Py_ssize_t row, k, col, count = 0, sampled = 0
-    cdef double steps = 0
-    cdef uint64_t word
-    for row in range(tile.box.rows):
-        for k in range(inexact.words):
-            word = inexact.bits[row * inexact.pitch + k]
-            count += count_bits(word) if word else 0
-            if word and count > 2 * sampled:
-                col = 64 * k + lowest_bit(word)
-                steps += (count - sampled) * sparse_sum(inexact, row, col, True)
-                sampled = count
-    return steps * count > LAYER_COST * tile.seen.rows * tile.seen.cols * sampled
+    cdef bint fractional = False
+    if tile.source.kind not in (FLOAT64, FLOAT32) or tile.source.layer == PRESENCE:
+        return True
+    for row in range(tile.seen.top, tile.seen.top + tile.seen.rows):
+        cells = read_row(&tile.source, row, tile.seen.left, tile.seen.cols,
+                         scratch_row(tile, worker))
+        for j in range(tile.seen.cols):
+            fractional |= fabs((cells[j] + ROUNDER) - ROUNDER - cells[j]) > 0
+        if fractional:
+            return False
+    return True
 
 
 cdef void find_inexact(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
@@ -149,7 +74,7 @@ cdef void find_inexact(void* job, Py_ssize_t band, Worker* worker) noexcept nogi
             count = min(tile.box.cols - 64 * k, 64)
             word = ~mark_word(tile.out + row * tile.out_stride + 64 * k, count, inexact.floor)
             word &= ~(<uint64_t>0) >> (64 - count)
-            if word and tile.stats.negative:
+            if word and tile.stats.lowest < 0:
                 word &= ~mark_word(read_row(&tile.source, tile.box.top + row,
                                             tile.box.left + 64 * k, count, scratch),
                                    count, large_cell)
@@ -162,7 +87,7 @@ cdef void accept_layer(Inexact* inexact, Tile* layer, Worker* worker) noexcept n
     """Transform a layer, and accept the outputs that it lifts above its own floor."""
     cdef TileTransform run
     run_transform(&run, layer, worker)
-    cdef double floor = layer.error / TOLERANCE
+    cdef double floor = layer.error / TOLERANCE, rounder = layer.rounder
     cdef Py_ssize_t row, k, col
     cdef const double* result
     cdef uint64_t word
@@ -175,53 +100,152 @@ cdef void accept_layer(Inexact* inexact, Tile* layer, Worker* worker) noexcept n
             inexact.bits[row * inexact.pitch + k] ^= word
             while word and layer.source.layer != MAGNITUDES:
                 col = 64 * k + lowest_bit(word)
-                inexact.tile.out[row * layer.out_stride + col] = result[col]
+                inexact.tile.out[row * layer.out_stride + col] = (result[col] + rounder) - rounder
                 word &= word - 1
+
+
+cdef double sample_costs(const Inexact* inexact, const Direct* direct, bint of_weights,
+                         double* costs) noexcept nogil:
+    """Estimate, in layers, what direct sums would cost: in all, and by the level of the largest
+    cell or weight that they would meet."""
+    cdef const Tile* tile = inexact.tile
+    cdef Py_ssize_t row, col, k, found = 0, blocks = direct.down * direct.across
+    cdef Py_ssize_t sampling = max(<Py_ssize_t>SAMPLING, blocks // 32) | 1
+    cdef double met, cost, scale = sampling / (LAYER_COST * tile.seen.rows * tile.seen.cols)
+    cdef Bounds bounds
+    clear(costs, LEVELS)
+    for row from 0 <= row < tile.box.rows by SIDE:
+        for col from 0 <= col < tile.box.cols by SIDE:
+            if not block_bits(tile, inexact.bits, row, col):
+                continue
+            found += 1
+            if found % sampling:
+                continue
+            bounds = bounds_at(direct, row, col, direct.bounds)
+            met, cost = 0, blocks / 200.0  # for the bounds themselves
+            for k in range(blocks):
+                if bounds.each[k] > 0:
+                    cost += bounds.each[k] >= MATTERS * bounds.largest
+                    met = max(met, direct.heaviest[k] if of_weights
+                              else bounds.each[k] / direct.totals[k])
+            if 0 < met < INFINITY:
+                costs[max(ilogb(met) + 1024, 0) // LEVEL_BITS] += cost * scale
+    return total_of(costs, LEVELS)
+
+
+cdef void outline_heavy(const Offsets* offsets, double ceiling, Offsets* heavy,
+                        Offsets* light) noexcept nogil:
+    """Find an outline that holds the weights from `ceiling` up, and the norm of the others."""
+    cdef const double* weights
+    cdef double energy = 0
+    cdef Py_ssize_t i, j, width = 0
+    heavy.row_reach = 0
+    for i in reversed(range(offsets.row_reach + 1)):
+        weights = offsets.weights + i * (offsets.col_reach + 1)
+        for j in range(offsets.widths[i] + 1):
+            if weights[j] >= ceiling:
+                width, heavy.row_reach = max(width, j), max(heavy.row_reach, i)
+            else:
+                energy += (weights[j] / ceiling) ** 2
+        heavy.widths[i] = width
+    light.norm = 2 * ceiling * sqrt(energy)
+
+
+cdef bint run_layers(Inexact* inexact, const Direct* direct, bint of_weights,
+                     Worker* worker) noexcept nogil:
+    """Run the layers that repay their cost, highest ceiling first. Return whether any did."""
+    cdef Tile layer = inexact.tile[0], outline = layer
+    cdef Offsets heavy = layer.offsets[0], light = heavy
+    cdef Py_ssize_t k, level = LEVELS, words = layer.box.rows * inexact.pitch
+    cdef uint64_t* pending = bit_plane(&layer, PENDING)
+    cdef const uint64_t* reached
+    cdef double[LEVELS] costs
+    cdef double ceiling
+    cdef bint ran = False
+    layer.out, layer.offsets, outline.offsets, heavy.widths = NULL, &light, &heavy, direct.widths
+    memset(pending, 0, words * sizeof(uint64_t))
+    while not interrupted(worker) and sample_costs(inexact, direct, of_weights, costs) > 1:
+        level -= 1
+        if ran and level >= 0:  # a sample errs high, so what a layer left may be in the next
+            costs[level] += total_of(costs + level + 1, LEVELS - level - 1)
+        while level >= 0 and costs[level] < 1:
+            level -= 1
+        if level < 0:
+            break
+        ceiling = ldexp(1.0, (level + 1) * LEVEL_BITS - 1024)
+        if ceiling > (largest(direct.heaviest, direct.down * direct.across) if of_weights
+                      else inexact.tile.stats.peak):
+            continue
+        if of_weights:
+            outline_heavy(inexact.tile.offsets, ceiling, &heavy, &light)
+            reached = dilate(&outline, bit_plane(&layer, NONZERO), worker)
+            layer.weight_ceiling, (<Transform*>layer.transform).has_spectrum = ceiling, False
+        else:
+            reached = dilate(&layer, mark(inexact.tile, MARKS, ceiling, worker), worker)
+            layer.source.layer, layer.source.ceiling = BELOW_CEILING, ceiling
+        for k in range(words):  # no lower layer can serve these either
+            pending[k] |= inexact.bits[k] & reached[k]
+            inexact.bits[k] &= ~reached[k]
+        accept_layer(inexact, &layer, worker)
+        ran = True
+    if ran and of_weights:
+        (<Transform*>layer.transform).has_spectrum = False
+    join(inexact.bits, pending, words)
+    return ran
 
 
 cdef void repair(Tile* tile, Worker* worker) noexcept nogil:
     cdef Py_ssize_t k, pitch = pitch_for(tile.seen.cols, tile.offsets)
     cdef Inexact inexact = Inexact(tile, bit_plane(tile, INEXACT), pitch,
-                                   ceil_div(tile.box.cols, 64),
-                                   tile.error / TOLERANCE, 0, NULL)
+                                   ceil_div(tile.box.cols, 64), tile.error / TOLERANCE, 0)
+    memset(inexact.bits, 0, tile.box.rows * pitch * sizeof(uint64_t))
     in_bands(find_inexact, &inexact, tile, worker)
     if not inexact.found:
         return
-    tile.peaks, tile.divided = NULL, 0
-    cdef const uint64_t* nonzero = mark(tile, NONZERO, SMALLEST, worker)
-    cdef const uint64_t* reached = fill_unreached(tile, nonzero, 0, worker)
+    tile.peaks = NULL
+    cdef const uint64_t* reached = fill_unreached(tile, mark(tile, NONZERO, SMALLEST, worker), 0,
+                                                  worker)
+    cdef uint64_t left = 0
     for k in range(tile.box.rows * pitch):
         inexact.bits[k] &= reached[k]
-    cdef uint64_t* groups = bit_plane(tile, GROUPS)
-    memset(groups, 0, ceil_div(tile.seen.rows, GROUP) * pitch * sizeof(uint64_t))
-    for k in range(tile.seen.rows):
-        join(groups + k // GROUP * pitch, nonzero + k * pitch, pitch)
+        left |= inexact.bits[k]
+    if not left or interrupted(worker):
+        return
 
-    cdef Tile layer = tile[0]
-    layer.out = NULL
-    if tile.source.layer == VALUES and tile.transform != NULL:
-        if tile.stats.negative and layer_is_cheaper(&inexact):
-            layer.source.layer = MAGNITUDES
-            accept_layer(&inexact, &layer, worker)
-        layer.source.layer = BELOW_CEILING
-        while layer.stats.peak > 0 and layer_is_cheaper(&inexact) and not interrupted(worker):
-            layer.source.ceiling = max(layer.stats.peak / LAYER_RATIO, SMALLEST)
-            sum_directly(&inexact, dilate(tile, mark(tile, MARKS, layer.source.ceiling, worker),
-                                          worker), worker)
-            accept_layer(&inexact, &layer, worker)
-    sum_directly(&inexact, NULL, worker)
+    cdef Direct direct
+    cdef Tile magnitudes = tile[0]
+    cdef double[LEVELS] costs
+    cdef bint overwritten = False
+    prepare_direct(&direct, tile, worker)
+    if tile.stats.lowest < 0 and sample_costs(&inexact, &direct, False, costs) > 1:
+        magnitudes.out, magnitudes.source.layer, overwritten = NULL, MAGNITUDES, True
+        accept_layer(&inexact, &magnitudes, worker)
+    if tile.source.layer == VALUES:
+        overwritten |= run_layers(&inexact, &direct, False, worker)
+    overwritten |= run_layers(&inexact, &direct, True, worker)
+    if overwritten:
+        prepare_direct(&direct, tile, worker)
+    direct.wanted = inexact.bits
+    in_bands(sum_band, &direct, tile, worker)
 
 
 cdef void sum_tile(Tile* tile, Worker* worker) noexcept nogil:
     """Write the tile's sums, locally accurate, counting missing cells as zeros."""
     cdef TileTransform run
-    cdef bint sure
-    cdef double least
+    cdef Py_ssize_t row, col
     if tile.transform == NULL:
         slide(tile, worker)
-        sure = tile.error == tile.error
-    else:
-        least = run_transform(&run, tile, worker)
-        sure = least >= tile.error / TOLERANCE
-    if not sure and tile.stats.peak < INFINITY:
+        if tile.error != tile.error and tile.stats.peak < INFINITY:  # folding rows may overflow
+            tile.peaks, tile.divided = NULL, 0
+            for row in range(tile.box.rows):
+                for col in range(tile.box.cols):
+                    tile.out[row * tile.out_stride + col] = direct_sum(
+                        &tile.source, tile.offsets, tile.box.top + row, tile.box.left + col
+                    ).value
+        return
+    tile.rounder = ROUNDER if tile.offsets.whole and holds_whole_numbers(tile, worker) else 0
+    cdef double least = run_transform(&run, tile, worker)
+    if tile.rounder and tile.error < 0.25:
+        tile.error = 0
+    if not (least >= tile.error / TOLERANCE or tile.stats.peak == INFINITY or interrupted(worker)):
         repair(tile, worker)

@@ -5,8 +5,8 @@ running sums of the stencil.
 """
 
 from fastgrid._convolve.stencil cimport Offsets
-from fastgrid._convolve.tile cimport Tile, band_start, scratch_row
-from fastgrid._runtime.simd cimport scalar
+from fastgrid._convolve.tile cimport Stats, Tile, band_start, scratch_row
+from fastgrid._runtime.simd cimport LANES, lane_max, load, scalar, splat, store, vector, vmax, vmin
 from fastgrid._runtime.threads cimport Worker
 
 cdef struct Totals:
@@ -41,6 +41,11 @@ cdef const scalar* totals_at(const Tile* tile, Py_ssize_t row, Totals* totals) n
     return totals.weights
 
 
+cdef inline vector in_range(vector means, const Stats* stats) noexcept nogil:
+    """Round-off may not take a mean out of the data's range. NaN stays NaN."""
+    return vmin(splat(stats.highest), vmax(splat(stats.lowest), means))
+
+
 cdef struct Division:
     const Tile* tile
     const Tile* weights  # the weights of the cells with data, or NULL if none is missing
@@ -52,11 +57,14 @@ cdef void divide_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil
     cdef Totals totals = Totals(<scalar*>scratch_row(tile, worker), NULL, NULL)
     cdef const scalar* divisors
     cdef scalar* out
-    cdef Py_ssize_t row, j
+    cdef Stats stats = tile.stats
+    cdef Py_ssize_t row, j, whole = tile.box.cols - tile.box.cols % LANES
     for row in range(max(band_start(tile.box.rows, band), tile.divided),
                      band_start(tile.box.rows, band + 1)):
         divisors = (totals_at(tile, row, &totals) if weights == NULL
                     else weights.out + row * weights.out_stride)
         out = tile.out + row * tile.out_stride
-        for j in range(tile.box.cols):
-            out[j] /= divisors[j]
+        for j from 0 <= j < whole by LANES:
+            store(out + j, in_range(load(out + j) / load(divisors + j), &stats))
+        for j in range(whole, tile.box.cols):
+            out[j] = lane_max(in_range(splat(out[j] / divisors[j]), &stats))

@@ -21,7 +21,7 @@ from fastgrid._convolve.tile cimport (
     in_bands,
     scratch_row,
 )
-from fastgrid._runtime.buffer cimport FLOAT64, VALUES, Box, Source, Strided
+from fastgrid._runtime.buffer cimport BELOW_CEILING, FLOAT64, VALUES, Box, Source, Strided
 from fastgrid._runtime.simd cimport (
     LANES,
     LINE,
@@ -62,6 +62,7 @@ cdef struct Transform:
     const Passes* across
     scalar* spectrum  # rows / 2 by cols, in the order that the lines are visited
     bint has_spectrum
+    bint has_blocks  # the stencil is cut up for direct sums
     scalar* lines  # one for each worker
 
 cdef struct TileTransform:
@@ -225,6 +226,8 @@ cdef void load_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
                 cells[0] /= 2
                 for j in range(filled if row == 0 else 0):
                     cells[j] /= 2
+        if run.stride > L1_BLOCK and interrupted(worker):
+            break
         sweep = first_pass(run, first)
         split(run.transform.down.radices[0], &sweep)
     run.band_stats[band] = reduce_lanes(&lanes)
@@ -242,14 +245,15 @@ cdef inline vector store_row(const TileTransform* run, Py_ssize_t row, vector le
     cdef scalar* out = tile.out + row * tile.out_stride
     cdef const scalar* below = out + tile.out_stride
     cdef Py_ssize_t j, count = tile.box.cols, whole = count - count % LANES
-    cdef vector sums, peak = splat(-INFINITY)
+    cdef vector sums, peak = splat(-INFINITY), rounder = splat(tile.rounder)
     for j from 0 <= j < whole by LANES:
-        sums = load(result + j)
+        sums = (load(result + j) + rounder) - rounder
         store(out + j, sums)
         prefetch(below + j)
         least, peak = vmin(least, vabs(sums)), vmax(peak, sums)
     if whole < count:  # the planes have room for a vector past their end
         sums = blend((1 << count - whole) - 1, load(result + whole), splat(result[0]))
+        sums = (sums + rounder) - rounder
         store_first(out + whole, sums, count - whole)
         least, peak = vmin(least, vabs(sums)), vmax(peak, sums)
     if tile.peaks != NULL:
@@ -266,6 +270,8 @@ cdef void store_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef vector least = splat(INFINITY)
     cdef Pass sweep
     for first in range(band_start(chunk_rows, band), band_start(chunk_rows, band + 1)):
+        if run.stride > L1_BLOCK and interrupted(worker):
+            break
         sweep = first_pass(run, first)
         merge(run.transform.down.radices[0], &sweep)
         for row from first - top <= row < tile.box.rows by chunk_rows:
@@ -284,12 +290,13 @@ cdef void load_planes(TileTransform* run, Tile* tile, bint of_stencil,
     run.data = Planes(tile.buffer, tile.buffer + size + STAGGER)
     run.first = pass_of(transform.down, 0, 0, run.data, size)
     in_bands(load_band, run, tile, worker)
-    tile.stats = Stats(0, 0, False, False)
-    for band in range(BANDS):
+    tile.stats = run.band_stats[0]
+    for band in range(1, BANDS):
+        tile.stats.lowest = min(tile.stats.lowest, run.band_stats[band].lowest)
+        tile.stats.highest = max(tile.stats.highest, run.band_stats[band].highest)
         tile.stats.peak = max(tile.stats.peak, run.band_stats[band].peak)
         tile.stats.energy += run.band_stats[band].energy
         tile.stats.missing |= run.band_stats[band].missing
-        tile.stats.negative |= run.band_stats[band].negative
 
 
 cdef void make_spectrum(Tile tile, Worker* worker) noexcept nogil:
@@ -299,7 +306,7 @@ cdef void make_spectrum(Tile tile, Worker* worker) noexcept nogil:
     tile.source = Source(
         rows, cols, FLOAT64,
         Strided(<char*>tile.offsets.weights, cols * sizeof(double), sizeof(double)),
-        Strided(NULL, 0, 0), VALUES, 0,
+        Strided(NULL, 0, 0), BELOW_CEILING if tile.weight_ceiling else VALUES, tile.weight_ceiling,
     )
     tile.box = tile.seen = Box(0, 0, rows, cols)
     load_planes(&run, &tile, True, worker)

@@ -9,6 +9,7 @@ run_tile, tile_cells, tile_count, tile_for_turn).
 
 from libc.math cimport INFINITY, NAN
 
+from fastgrid._convolve.scan cimport first_from, largest
 from fastgrid._convolve.stencil cimport Offsets, Sum
 from fastgrid._convolve.tile cimport Tile, band_start, in_bands, scratch_row
 from fastgrid._runtime.buffer cimport Box, Source
@@ -17,14 +18,12 @@ from fastgrid._runtime.simd cimport (
     LINE,
     at_least,
     ceil_div,
-    lane_max,
+    fetch_add,
     load,
     scalar,
     splat,
     store,
     store_first,
-    vector,
-    vmax,
 )
 from fastgrid._runtime.threads cimport Worker
 
@@ -39,6 +38,8 @@ cdef struct Cell:
 cdef struct Site:
     Cell cell  # row -1 for none
     Sum sum
+    Cell highest  # whose sum it ties with
+    double maximum
 
 cdef struct Peaks:
     Plan* plan
@@ -47,6 +48,7 @@ cdef struct Peaks:
     scalar* row_peaks  # for each tile, of each row
     scalar* tile_peaks  # for each tile
     double* errors
+    Py_ssize_t signed_tiles  # with a negative cell, where a sum may be far smaller than its terms
     double worst_error
     scalar** sums  # for each tile, NULL unless it is cached
     scalar* cache
@@ -54,31 +56,6 @@ cdef struct Peaks:
     Py_ssize_t cache_size
     Site* taken
     Py_ssize_t taken_count
-
-
-cdef scalar largest(const scalar* values, Py_ssize_t count) noexcept nogil:
-    """Passing over NaN; -inf if there is nothing else."""
-    cdef vector even = splat(-INFINITY), odd = even
-    cdef scalar top = -INFINITY
-    cdef Py_ssize_t j
-    if count < 2 * LANES:
-        for j in range(count):
-            top = values[j] if values[j] > top else top
-        return top
-    for j from 0 <= j < count by 2 * LANES:
-        j = min(j, count - 2 * LANES)
-        even, odd = vmax(load(values + j), even), vmax(load(values + j + LANES), odd)
-    return lane_max(vmax(even, odd))
-
-
-cdef Py_ssize_t first_from(const scalar* values, Py_ssize_t start, Py_ssize_t count,
-                           scalar floor) noexcept nogil:
-    """The first index from `start` whose value is at least `floor`, or `count`."""
-    while start + LANES <= count and not at_least(load(values + start), splat(floor)):
-        start += LANES
-    while start < count and not values[start] >= floor:
-        start += 1
-    return start
 
 
 cdef struct Ranking:
@@ -155,6 +132,8 @@ cdef void rank_tile(Peaks* peaks, Py_ssize_t index, Worker* worker) noexcept nog
         in_bands(rank_band, &ranking, &tile, worker)
     peaks.tile_peaks[index] = largest(ranking.row_peaks, tile.box.rows)
     peaks.errors[index] = tile.error if tile.error == tile.error else INFINITY
+    if tile.stats.lowest < 0:
+        fetch_add(&peaks.signed_tiles, 1)
     for k in range(peaks.taken_count):
         site = peaks.taken[k].cell
         if (tile.box.top - peaks.spacing.row_reach <= site.row

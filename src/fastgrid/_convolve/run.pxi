@@ -11,7 +11,7 @@ from libc.math cimport INFINITY
 from libc.stdint cimport uint64_t
 
 from fastgrid._convolve.stencil cimport Offsets, Stencil
-from fastgrid._convolve.tile cimport Tile, TileKernel
+from fastgrid._convolve.tile cimport BORDER, Tile, TileKernel
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport Box, Buffer
 from fastgrid._runtime.simd cimport LINE, fetch_add, round_up, scalar
@@ -27,7 +27,7 @@ cdef struct Plan:
     Box window
     Axis down, across
     int workers  # threads across tiles
-    Py_ssize_t buffer_size, bits_size
+    Py_ssize_t buffer_size, bits_size, spare_size
     Py_ssize_t missing, infinite  # tiles that saw such a cell
 
 
@@ -64,12 +64,13 @@ cdef void open_tile(Tile* tile, const Plan* plan, Py_ssize_t index, int slot) no
                     min(box.left + box.cols + offsets.col_reach, tile.source.cols) - left)
     tile.buffer += slot * plan.buffer_size
     tile.bits += slot * plan.bits_size
+    tile.spare += slot * plan.spare_size
     if tile.transform != NULL:
         tile.transform = <Transform*>tile.transform + slot
 
 
 cdef void run_tile(Plan* plan, Tile* tile, Worker* worker) noexcept nogil:
-    plan.kernel(tile, worker)
+    plan.kernel.sum(tile, worker)
     if tile.stats.missing:
         fetch_add(&plan.missing, 1)
     if tile.stats.peak == INFINITY:
@@ -110,8 +111,10 @@ cdef class Planner:
 
         cdef Box seen = Box(0, 0, min(plan.down.step + 2 * offsets.row_reach, grid.source.rows),
                             min(plan.across.step + 2 * offsets.col_reach, grid.source.cols))
-        plan.buffer_size = (slide_size(plan.across.step) if slides
-                            else plan.down.length * plane_stride(seen.cols) + STAGGER + LINE)
+        plan.buffer_size = slide_size(plan.across.step) if slides else max(
+            plan.down.length * plane_stride(seen.cols) + STAGGER + LINE,
+            (seen.rows + BORDER) * plane_stride(seen.cols + BORDER),
+        )
         plan.bits_size = BIT_PLANES * bit_plane_size(&seen, offsets)
         plan.template.source, plan.template.offsets = grid.source, offsets
         plan.template.row_size = round_up(seen.cols, LINE)
@@ -120,6 +123,11 @@ cdef class Planner:
                                                          sizeof(uint64_t))
         plan.template.rows = <double*>self.memory.take(workers * plan.template.row_size,
                                                        sizeof(double))
+        if kernel.spare_size != NULL and not slides:  # most tiles never touch it
+            plan.template.seen = seen
+            plan.spare_size = kernel.spare_size(&plan.template, workers)
+            plan.template.spare = <double*>self.memory.reserve(plan.workers * plan.spare_size,
+                                                               sizeof(double))
         return 0 if slides else self.prepare_transform(workers)
 
     cdef scalar* scalars(self, Py_ssize_t count) except NULL:
@@ -134,7 +142,8 @@ cdef class Planner:
         cdef int slot
         for slot in range(self.plan.workers):
             transforms[slot] = Transform(rows, cols, &down.passes, &across.passes,
-                                         self.scalars(rows // 2 * cols), False, lines)
+                                         self.scalars(rows // 2 * cols), False, False,
+                                         lines)
         self.plan.template.transform = transforms
         return 0
 

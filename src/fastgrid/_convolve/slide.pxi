@@ -9,13 +9,14 @@ columns last, which leaves a quarter of the multiplies:
 The second sum is a delay line, by Horner's rule: shift the running vector by one lane, and add the
 next partial. Each reach gets its own unrolled copy, so all of it stays in registers.
 
-Needs load.pxi (LaneStats, load_row, new_lane_stats, reduce_lanes); mean.pxi (Totals, totals_at).
+Needs load.pxi (LaneStats, load_row, new_lane_stats, reduce_lanes); mean.pxi (in_range, Totals,
+totals_at).
 """
 
 from libc.math cimport INFINITY, NAN
 
 from fastgrid._convolve.stencil cimport Offsets
-from fastgrid._convolve.tile cimport Tile, clear, scratch_row
+from fastgrid._convolve.tile cimport Stats, Tile, clear, scratch_row
 from fastgrid._runtime.buffer cimport cell_at
 from fastgrid._runtime.simd cimport (
     LANES,
@@ -24,12 +25,12 @@ from fastgrid._runtime.simd cimport (
     SCALAR_EPSILON,
     SCALAR_MAX,
     blend,
-    delayed,
     lane_max,
     load,
     prefetch,
     round_up,
     scalar,
+    shifted,
     splat,
     store,
     store_first,
@@ -80,7 +81,7 @@ cdef inline vector advance(Footprint shape, const Ring* ring, Py_ssize_t j,
                            vector* history) noexcept nogil:
     """Take in a vector of columns, and give the sums `reach` columns behind them."""
     cdef vector[MAX_SLIDE + 1] folded, partials
-    cdef vector total, shifted
+    cdef vector total, delayed
     cdef int i, k, reach = shape.reach
     folded[0] = load(ring.rows[reach] + j)
     for i in range(1, reach + 1):
@@ -92,14 +93,14 @@ cdef inline vector advance(Footprint shape, const Ring* ring, Py_ssize_t j,
                 partials[k] += folded[i] * ring.weights[k][i]
     total = partials[reach]
     for k in range(2 * reach):
-        shifted = delayed(history[k], total)
+        delayed = shifted(history[k], total, LANES - 1)
         history[k] = total
-        total = shifted + partials[max(reach - 1 - k, k + 1 - reach)]
+        total = delayed + partials[max(reach - 1 - k, k + 1 - reach)]
     return total
 
 
 cdef inline void slide_row(Footprint shape, const Ring* ring, const Tile* tile, Py_ssize_t row,
-                           const scalar* divisors) noexcept nogil:
+                           const scalar* divisors, Stats stats) noexcept nogil:
     cdef scalar* out = tile.out + row * tile.out_stride
     # Memory is fetched here, where there is arithmetic to hide the wait.
     cdef const scalar* next_out = out + ROWS_AHEAD * tile.out_stride
@@ -116,15 +117,16 @@ cdef inline void slide_row(Footprint shape, const Ring* ring, const Tile* tile, 
         advance(shape, ring, j, history)
     for j from 0 <= j < whole by LANES:
         sums = advance(shape, ring, MARGIN + j, history)
-        store(out + j, sums if divisors == NULL else sums / load(divisors + j))
+        store(out + j, sums if divisors == NULL else in_range(sums / load(divisors + j), &stats))
         prefetch(next_in + j * step)
         prefetch(next_out + j)
         peak = vmax(peak, sums)
     if whole < count:
         sums = advance(shape, ring, MARGIN + whole, history)
         peak = vmax(peak, blend((1 << count - whole) - 1, sums, peak))
-        store_first(out + whole, sums if divisors == NULL else sums / load(divisors + whole),
-                    count - whole)
+        if divisors != NULL:
+            sums = in_range(sums / load(divisors + whole), &stats)
+        store_first(out + whole, sums, count - whole)
     if tile.peaks != NULL:
         tile.peaks[row] = lane_max(peak)
 
@@ -158,9 +160,11 @@ cdef inline void slide_shape(Footprint shape, Tile* tile, double* scratch) noexc
             clear(newest, stride)
         done, divisors = row - reach - tile.box.top, NULL
         if done >= 0:
-            if tile.quadrants != NULL and not reduce_lanes(&lanes).missing:
-                tile.divided, divisors = done + 1, totals_at(tile, done, &totals)
-            slide_row(shape, &ring, tile, done, divisors)
+            if tile.quadrants != NULL:
+                tile.stats = reduce_lanes(&lanes)
+                if not tile.stats.missing:
+                    tile.divided, divisors = done + 1, totals_at(tile, done, &totals)
+            slide_row(shape, &ring, tile, done, divisors, tile.stats)
     tile.stats = reduce_lanes(&lanes)
 
 

@@ -4,7 +4,7 @@ This module is compiled once, with no fused multiply-add, so its results have th
 every SIMD level.
 """
 
-from libc.math cimport INFINITY, exp, fabs, isfinite, nextafter, sqrt
+from libc.math cimport INFINITY, fabs, isfinite, nextafter, sqrt
 
 from fastgrid._runtime.buffer cimport FLOAT64, Buffer, cell_at, convert_row, is_plain
 from fastgrid._runtime.simd cimport LANES  # no-cython-lint: its header forces inlining
@@ -13,8 +13,7 @@ from fastgrid._limits import MAX_QUADRANT_CELLS
 
 DECAYS = ("inverse", "uniform", "linear", "gaussian")
 
-cdef enum:  # their places in DECAYS
-    INVERSE, UNIFORM, LINEAR, GAUSSIAN
+cdef double TIE = 1e-12  # sums this close to the maximum, relatively, tie with it
 
 cdef enum:
     RIM_ULPS = 4
@@ -26,13 +25,15 @@ cdef void set_totals(Offsets* offsets, bint empty) noexcept nogil:
     cdef const double* weights
     cdef double total, squares, energy = 0
     cdef Py_ssize_t i, j, copies
-    offsets.area, offsets.total = 0, 0
+    offsets.area, offsets.total, offsets.whole = 0, 0, True
     for i in range(0 if empty else offsets.row_reach + 1):
         weights = offsets.weights + i * (offsets.col_reach + 1)
         total = squares = 0
         for j in range(1, offsets.widths[i] + 1):
             total += weights[j]
             squares += weights[j] * weights[j]
+        for j in range(offsets.widths[i] + 1 if offsets.whole else 0):
+            offsets.whole &= weights[j] < 2.0**31 and weights[j] == <int>weights[j]
         copies = 2 if i else 1
         offsets.area += copies * (2 * offsets.widths[i] + 1)
         offsets.total += copies * (2 * total + weights[0])
@@ -64,6 +65,34 @@ cdef class Stencil:
         self.offsets.weights = <double*>self.memory.zeros(count, sizeof(double))
         return self.offsets.weights
 
+    def holds(self, Py_ssize_t down, Py_ssize_t across):
+        """Whether an offset is in the shape. The centre always is."""
+        down, across = abs(down), abs(across)
+        return down <= self.offsets.row_reach and across <= self.offsets.widths[down]
+
+    def suits_transpose(self, Buffer grid):
+        """Whether the kernels are better given the grid's transpose. A transform takes at least
+        32 rows, but only 8 columns."""
+        return grid.is_by_columns or (grid.source.rows < 16 and self.offsets.col_reach > 64)
+
+    def transposed(self):
+        cdef Stencil result = Stencil.__new__(Stencil)
+        cdef Offsets* old = &self.offsets
+        cdef Offsets* new = &result.offsets
+        cdef Py_ssize_t i, j, rows = old.col_reach + 1, cols = old.row_reach + 1
+        result.memory, result.empty, new[0] = Arena(), self.empty, old[0]
+        new.row_reach, new.col_reach = old.col_reach, old.row_reach
+        new.widths = <Py_ssize_t*>result.memory.take(rows, sizeof(Py_ssize_t))
+        if old.weights != NULL:
+            result.new_weights()
+        with nogil:
+            for j in range(cols):
+                for i in range(old.widths[j] + 1):
+                    new.widths[i] = j
+                    if old.weights != NULL:
+                        new.weights[i * cols + j] = old.weights[j * rows + i]
+        return result
+
     def measure(self):
         with nogil:
             set_totals(&self.offsets, self.empty)
@@ -91,7 +120,7 @@ cdef inline double length(double down, double across) noexcept nogil:
     return sqrt(down * down + across * across)
 
 
-cdef class Disk(Stencil):
+cdef class DiskStencil(Stencil):
     """The cells nearer than a radius. It has no weights until `weigh`."""
 
     cdef double radius, height, width  # in cells of the shorter side
@@ -132,22 +161,15 @@ cdef class Disk(Stencil):
             for i in range(self.offsets.row_reach + 1):
                 row = weights + i * (self.offsets.col_reach + 1)
                 down, count = i * height, self.offsets.widths[i] + 1
-                if rule == INVERSE:
-                    for j in range(count):
-                        row[j] = 1 / (1 + length(down, j * width))
-                elif rule == UNIFORM:
-                    for j in range(count):
-                        row[j] = 1
-                elif rule == LINEAR:
-                    for j in range(count):
-                        row[j] = 1 - length(down, j * width) / radius
-                elif i == 0:
-                    for j in range(count):
-                        row[j] = exp(-4.5 * (j * width / radius) ** 2)
-                else:  # a Gaussian is the product of its two axes
-                    factor = exp(-4.5 * (down / radius) ** 2)
+                if rule == GAUSSIAN and i:  # it is the product of its two axes
+                    factor = down
+                    apply_decay(rule, &factor, 1, radius)
                     for j in range(count):
                         row[j] = factor * weights[j]
+                else:
+                    for j in range(0 if rule == UNIFORM else count):
+                        row[j] = length(down, j * width)
+                    apply_decay(rule, row, count, radius)
             set_totals(&self.offsets, False)
 
 
@@ -211,3 +233,8 @@ cdef Sum direct_sum(const Source* source, const Offsets* offsets, Py_ssize_t row
             magnitude += columns.magnitudes[j]
         left += count
     return Sum(total + error if isfinite(error) else total, magnitude)
+
+
+cpdef double tie_floor(double maximum) noexcept nogil:
+    """The least sum that ties with a maximum."""
+    return maximum - TIE * fabs(maximum) if maximum < INFINITY else maximum

@@ -11,13 +11,14 @@ from fastgrid._runtime.threads cimport Task, Worker, nested_for
 
 cdef enum:
     MAX_LANES = 8
+    BORDER = 32  # a transformed tile's buffer has room for the cells seen and this many more a side
     BANDS = 16  # pieces of a pass that threads share; fixed, so that no result depends on them
 
 cdef struct Stats:
+    double lowest, highest  # of the cells with data
     double peak  # the largest magnitude
     double energy  # the sum of squares, if the tile was transformed
     bint missing
-    bint negative  # likewise
 
 cdef struct Tile:
     Source source
@@ -29,6 +30,8 @@ cdef struct Tile:
     Py_ssize_t out_stride
     scalar* peaks  # NULL, or room for the largest sum of each row; NULL again if repairs spoil them
     const double* quadrants  # NULL for sums; for means, the weight within each pair of offsets
+    double rounder  # added to each sum and taken away, to round it to a whole number; or 0
+    double weight_ceiling  # weights from this up are left out of the transform, unless it is 0
     Py_ssize_t divided  # rows of `out` that are means already
 
     Stats stats  # of the cells seen
@@ -38,9 +41,12 @@ cdef struct Tile:
     double* rows  # a row for each worker, `row_size` apart
     Py_ssize_t row_size
     uint64_t* bits  # the bit planes
+    double* spare  # as much as the kernel asks for
 
-# Writes a tile's sums, and sets its `stats` and `error`. Each number type has its own.
-ctypedef void (*TileKernel)(Tile* tile, Worker* worker) noexcept nogil
+cdef struct TileKernel:
+    # Each number type has its own. `sum` writes a tile's sums, and sets its `stats` and `error`.
+    void (*sum)(Tile* tile, Worker* worker) noexcept nogil
+    Py_ssize_t (*spare_size)(const Tile* tile, int workers) noexcept nogil  # may be NULL
 
 
 cdef inline double* scratch_row(const Tile* tile, const Worker* worker) noexcept nogil:

@@ -150,3 +150,19 @@ cdef inline void convert_row(const Source* source, Py_ssize_t row, Py_ssize_t co
     elif source.layer == BELOW_CEILING:
         for j in range(count):
             out[j] = out[j] if fabs(out[j]) < ceiling else 0.0
+
+
+cdef inline void write_row(const Source* target, Py_ssize_t row, Py_ssize_t col, Py_ssize_t count,
+                           const double* values) noexcept nogil:
+    """Store part of a row in a buffer of float64 or float32."""
+    cdef char* first = cell_at(&target.cells, row, col)
+    cdef Py_ssize_t j, stride = target.cells.col_stride
+    if target.kind == FLOAT64:
+        for j in range(count):
+            (<double*>(first + j * stride))[0] = values[j]
+    elif stride == sizeof(float):
+        for j in range(count):
+            (<float*>first)[j] = values[j]
+    else:
+        for j in range(count):
+            (<float*>(first + j * stride))[0] = values[j]

@@ -64,6 +64,21 @@ cdef class Buffer:
     def shape(self):
         return self.source.rows, self.source.cols
 
+    def transposed(self):
+        cdef Buffer result = Buffer.__new__(Buffer)
+        cdef Source* source = &result.source
+        result.owner, source[0] = self, self.source
+        source.rows, source.cols = source.cols, source.rows
+        source.cells = Strided(source.cells.data, source.cells.col_stride, source.cells.row_stride)
+        source.mask = Strided(source.mask.data, source.mask.col_stride, source.mask.row_stride)
+        return result
+
+    @property
+    def is_by_columns(self):
+        """Whether cells lie nearer in memory down a column than along a row."""
+        return (self.source.rows > 1 and self.source.cols > 1
+                and 0 < abs(self.source.cells.row_stride) < abs(self.source.cells.col_stride))
+
     def memory(self):
         """A writable view of a contiguous grid's memory, for as long as the grid is kept."""
         return PyMemoryView_FromMemory(

@@ -131,13 +131,18 @@ static inline void store_first(scalar *address, vector v, int count) {
 #else
 #define SHUFFLE(a, b, ...) __builtin_shuffle(a, b, (vector_bits){__VA_ARGS__})
 #endif
-#if LANES == 8
-#define delayed(before, v) SHUFFLE(before, v, 7, 8, 9, 10, 11, 12, 13, 14)
-#elif LANES == 4
-#define delayed(before, v) SHUFFLE(before, v, 3, 4, 5, 6)
+static CYTHON_INLINE vector shifted(vector a, vector b, int count) {
+#ifdef __clang__
+    vector v;
+    for (int k = 0; k < LANES; k++) v[k] = k + count < LANES ? a[k + count] : b[k + count - LANES];
+    return v;
 #else
-#define delayed(before, v) SHUFFLE(before, v, 1, 2)
+    static const scalar_bits order[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    vector_bits lanes;
+    __builtin_memcpy(&lanes, order, sizeof lanes);
+    return __builtin_shuffle(a, b, lanes + count);
 #endif
+}
 /* Swap the off-diagonal blocks of side `gap`, in every square of twice that side. */
 #define SWAP_BLOCKS(gap, low, high)                                                               \
     for (int k = 0; k < LANES; k++)                                                               \
@@ -180,7 +185,7 @@ typedef scalar vector;
 #define vmin(a, b) ((a) < (b) ? (a) : (b))
 #define at_least(a, b) ((a) >= (b))
 #define blend(bits, a, b) ((bits) & 1 ? (a) : (b))
-#define delayed(before, v) (before)
+#define shifted(a, b, count) (a)
 #define transpose(rows) ((void)0)
 
 #endif

@@ -33,7 +33,7 @@ cdef extern from "simd.h" nogil:
     vector vmin(vector a, vector b)
     unsigned at_least(vector a, vector b)  # bit k is a[k] >= b[k]
     vector blend(uint64_t bits, vector a, vector b)  # a[k] if bit k is set, else b[k]
-    vector delayed(vector before, vector v)  # the last lane of `before`, then all but the last of v
+    vector shifted(vector a, vector b, int count)  # the lanes of a and then b, from lane `count`
     void transpose(vector* rows)  # LANES vectors, in place
 
     int cpu_level()  # 0 baseline, 1 x86-64-v3, 2 x86-64-v4

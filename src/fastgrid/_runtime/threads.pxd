@@ -20,3 +20,7 @@ cdef void nested_for(Task task, void* job, Py_ssize_t count, int workers,
 
 # Whether a signal handler raised. A task that can run long asks, and returns early if so.
 cdef bint interrupted(Worker* worker) noexcept nogil
+
+# Call a Python function on a view of doubles, from the calling thread's task. If it raises, the
+# loop ends as it does for a signal.
+cdef void call_back(void* function, double* values, Py_ssize_t count, Worker* caller) noexcept nogil

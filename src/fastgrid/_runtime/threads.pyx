@@ -27,6 +27,10 @@ cdef extern from "Python.h" nogil:
     PyGILState_STATE PyGILState_Ensure()
     void PyGILState_Release(PyGILState_STATE)
     PyThread_type_lock PyThread_allocate_lock()
+    enum: PyBUF_WRITE
+    void* call_function "PyObject_CallFunction"(void*, const char*, ...)
+    void* memory_view "PyMemoryView_FromMemory"(char*, Py_ssize_t, int)
+    void release "Py_DecRef"(void*)
     int check_signals "PyErr_CheckSignals"()
     unsigned long start_thread "PyThread_start_new_thread"(void (*)(void*) noexcept nogil, void*)
     int acquire_timed "PyThread_acquire_lock_timed"(PyThread_type_lock, long long micros, int)
@@ -107,6 +111,18 @@ cdef bint interrupted(Worker* worker) noexcept nogil:
     PyGILState_Release(state)
     fetch_add(worker.stop, raised)
     return raised
+
+
+cdef void call_back(void* function, double* values, Py_ssize_t count,
+                    Worker* caller) noexcept nogil:
+    if peek(caller.stop):
+        return
+    cdef PyGILState_STATE state = PyGILState_Ensure()
+    cdef void* view = memory_view(<char*>values, count * sizeof(double), PyBUF_WRITE)
+    cdef void* result = call_function(function, "N", view)
+    fetch_add(caller.stop, result == NULL)
+    release(result)
+    PyGILState_Release(state)
 
 
 cdef void take_tasks(Work* work, Worker* worker) noexcept nogil:

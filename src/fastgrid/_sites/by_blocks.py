@@ -1,150 +1,130 @@
-"""The greedy choice of sites, in memory or block by block."""
+"""The greedy choice of sites, block by block.
 
+Each block lists the sites that it would take if it were alone, and the lists are merged by value.
+A listed site that is too near one taken from another block is dropped. The cells that it had ruled
+out are then free again, so a window around it joins the merge. A window is searched only when a
+bound on its sums shows that it could win.
+"""
+
+import heapq
+import itertools
 import math
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
 
-import numpy as np
+from fastgrid._convolve.blocks import with_halo
+from fastgrid._convolve.stencil import tie_floor
+from fastgrid._sites.disk import Candidate, Cell, Disk, Query, Site
+from fastgrid._validation import Slices
 
-from fastgrid._convolve.blocks import Block, cut
-from fastgrid._runtime.buffer import Buffer
-from fastgrid._runtime.dispatch import Kernel
-from fastgrid._sites import in_memory
-from fastgrid._sites.disk import DiskSpec, weighted
-from fastgrid._validation import Raster, as_buffer, as_flags, as_native, is_native
+Evaluate = Callable[[Sequence[Query]], Sequence[list[Candidate]]]
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from fastgrid._convolve import float64
-else:
-    float64 = Kernel("fastgrid._convolve.float64")
+SPARE_SITES = 4  # that a window lists beyond twice its share, so that few are searched again
 
 
-class Site(NamedTuple):
-    """A cell, and the sum over the disk around it."""
+@dataclass(eq=False)
+class _Listing:
+    window: Slices
+    bound: float  # on the sums that are not listed
+    wanted: int  # in the next search
+    candidates: list[Candidate] = field(default_factory=list)  # the best last
 
-    row: int
-    col: int
-    value: float
-
-
-class Request(NamedTuple):
-    disk: DiskSpec
-    spacing: float
-    workers: int | None
+    @property
+    def maximum(self) -> float:
+        return self.candidates[-1].maximum if self.candidates else self.bound
 
 
-class Candidate(NamedTuple):
-    """A block's maximum, and its first site that ties with it."""
+class _Taken:
+    """The sites so far, in bands of rows as tall as the spacing."""
 
-    maximum: float
-    site: Site
+    def __init__(self, spacing: Disk) -> None:
+        self.spacing, self.height = spacing, spacing.reach[0] + 1
+        self.bands: defaultdict[int, set[Cell]] = defaultdict(set)
 
+    def add(self, cell: Cell) -> None:
+        self.bands[cell[0] // self.height].add(cell)
 
-Query = tuple[Block, Sequence[Site], float]  # a block, the sites taken near it, and a floor
-Evaluate = Callable[[Sequence[Query]], Sequence[Candidate | None]]
+    def __contains__(self, cell: Cell) -> bool:
+        return cell in self.bands[cell[0] // self.height]
 
-FLAG_CELLS = 2**24  # the most cells of `allowed` that are turned into booleans at once
+    def near_rows(self, first: int, last: int) -> list[Cell]:
+        bands = range(first // self.height - 1, last // self.height + 2)
+        return [cell for band in bands for cell in self.bands.get(band, ())]
 
-
-def choose(request: Request, raster: Raster, allowed: Raster | None, count: int) -> list[Site]:
-    if is_native(raster) and (
-        allowed is None
-        or (
-            isinstance(allowed, np.ndarray)
-            and (allowed.dtype == bool or allowed.size <= FLAG_CELLS)
-        )
-    ):
-        disk, shape = request.disk, raster.shape
-        spacing = disk.outline(shape, request.spacing) if count > 1 else None
-        grid, stencil, flags = as_buffer(raster), weighted(disk, shape), _flags(allowed)
-        return in_memory.choose(grid, stencil, request.workers, None, flags, count, spacing).sites(
-            Site
-        )
-
-    def evaluate(queries: Sequence[Query]) -> list[Candidate | None]:
-        return [
-            best_of_block(request, raster.shape, q, *windows(q, raster, allowed)) for q in queries
-        ]
-
-    return choose_by_blocks(request, raster.shape, evaluate, count)
+    def rule_out(self, cell: Cell) -> bool:
+        others = self.near_rows(cell[0], cell[0])
+        return any(map(self.spacing.holds, others, itertools.repeat(cell)))
 
 
-def _flags(allowed: Any) -> Buffer | None:
-    return None if allowed is None else Buffer(as_flags(allowed, "allowed"))
-
-
-def windows(query: Query, raster: Raster, allowed: Raster | None) -> tuple[Any, Any]:
-    outer = query[0].outer
-    return raster[outer], None if allowed is None else allowed[outer]
-
-
-def best_of_block(
-    request: Request, shape: tuple[int, ...], query: Query, cells: Any, allowed: Any
-) -> Candidate | None:
-    """What one block of a grid has left, given its `windows`."""
-    block, taken, floor = query
-    top, left = (span.start for span in block.outer)
-    found = in_memory.choose(
-        as_buffer(as_native(cells)),
-        weighted(request.disk, cells.shape),
-        request.workers,
-        block.window,
-        _flags(allowed),
-        spacing=request.disk.outline(shape, request.spacing),
-        taken=[(site.row - top, site.col - left) for site in taken],
-        floor=floor,
-    ).last()
-    if found is None:
-        return None
-    row, col, value, _, maximum = found
-    return Candidate(maximum, Site(top + row, left + col, value))
-
-
-def choose_by_blocks(
-    request: Request,
-    shape: tuple[int, ...],
+def choose(
+    disk: Disk,
+    spacing: Disk,
+    windows: Sequence[tuple[Slices, float]],
     evaluate: Evaluate,
     count: int,
-    least: tuple[int, ...] = (0, 0),
 ) -> list[Site]:
-    """Choose among the candidates of blocks with sides of at least `least`.
-
-    Taking a site can only lower the candidates near it, so those are asked for again only once they
-    would win.
-    """
-    blocks = list(cut(shape, request.disk.outline(shape, request.disk.radius).reach, least))
-    near: list[list[Site]] = [[] for _ in blocks]
-    candidates = dict(enumerate(evaluate([(block, (), -math.inf) for block in blocks])))
-    stale: set[int] = set()
+    """Choose among windows that tile the grid, each with a bound on its sums."""
     sites: list[Site] = []
-    while len(sites) < count:
-        live = {k: candidate for k, candidate in candidates.items() if candidate is not None}
-        if not live:
-            break
-        floor = float64.tie_floor(max(candidate.maximum for candidate in live.values()))
-        tied = [k for k, candidate in live.items() if candidate.maximum >= floor]
-        if outdated := [k for k in tied if k in stale]:
-            fresh = evaluate([(blocks[k], near[k], -math.inf) for k in outdated])
-            candidates.update(zip(outdated, fresh, strict=True))
-            stale.difference_update(outdated)
-            continue
+    taken, order = _Taken(spacing), itertools.count()
+    heap: list[tuple[float, int, _Listing]] = []
 
-        # A site that ties with its own block's maximum may fall short of the overall one.
-        short = [(blocks[k], near[k], floor) for k in tied if live[k].site.value < floor]
-        finalists = [*(live[k] for k in tied), *filter(None, evaluate(short))]
-        sites.append(
-            min(candidate.site for candidate in finalists if candidate.site.value >= floor)
+    def push(listings: Iterable[_Listing]) -> None:
+        for listing in listings:
+            if listing.maximum > -math.inf:
+                heapq.heappush(heap, (-listing.maximum, next(order), listing))
+
+    def query(listing: _Listing, wanted: int, floor: float = -math.inf) -> Query:
+        rows = listing.window[0]
+        block = with_halo(listing.window, disk.shape, disk.reach)
+        wanted = min(wanted, count - len(sites))
+        return Query(block, wanted, taken.near_rows(rows.start, rows.stop), floor)
+
+    def search(listings: list[_Listing]) -> None:
+        queries = [query(listing, listing.wanted) for listing in listings]
+        for listing, asked, found in zip(listings, queries, evaluate(queries), strict=True):
+            listing.candidates, listing.wanted = found[::-1], 4 * asked.wanted
+            listing.bound = found[-1].maximum if len(found) == asked.wanted else -math.inf
+
+    def is_outdated(listing: _Listing) -> bool:
+        site, _, highest = listing.candidates[-1]
+        return taken.rule_out(site[:2]) or (highest != site[:2] and taken.rule_out(highest))
+
+    def drop_first(listing: _Listing) -> list[_Listing]:
+        site, maximum, _ = listing.candidates.pop()
+        if site[:2] in taken:
+            return []
+        rows, cols = (
+            slice(max(at - reach, span.start), min(at + reach + 1, span.stop))
+            for at, reach, span in zip(site[:2], spacing.reach, listing.window, strict=True)
         )
-        for k in live:
-            if _may_touch(request, sites[-1], blocks[k]):
-                near[k].append(sites[-1])
-                stale.add(k)
+        if (rows, cols) == listing.window:
+            listing.candidates, listing.bound = [], -math.inf
+        return [_Listing((rows, cols), maximum, SPARE_SITES)]
+
+    share = 2 * count // len(windows) + SPARE_SITES
+    if len(windows) == 1:
+        return [each.site for each in evaluate([query(_Listing(*windows[0], count), count)])[0]]
+    push(_Listing(window, bound, share) for window, bound in windows)
+    while heap and len(sites) < count:
+        tied = [heapq.heappop(heap)[2]]
+        floor = tie_floor(tied[0].maximum)
+        while heap and -heap[0][0] >= floor:
+            tied.append(heapq.heappop(heap)[2])
+        if unlisted := [listing for listing in tied if not listing.candidates]:
+            search(unlisted)
+        elif outdated := list(filter(is_outdated, tied)):
+            push(patch for listing in outdated for patch in drop_first(listing))
+        else:
+            firsts = [listing.candidates[-1].site for listing in tied]
+            # A site that ties with its own block's maximum may fall short of the overall one.
+            if short := [each for each in tied if each.candidates[-1].site.value < floor]:
+                again = evaluate([query(listing, 1, floor) for listing in short])
+                firsts += [found[0].site for found in again if found]
+            sites.append(min(site for site in firsts if site.value >= floor))
+            taken.add(sites[-1][:2])
+            for listing in tied:
+                if listing.candidates[-1].site == sites[-1]:
+                    listing.candidates.pop()
+        push(tied)
     return sites
-
-
-def _may_touch(request: Request, site: Site, block: Block) -> bool:
-    rows, cols = block.inner
-    down = max(rows.start - site.row, site.row - rows.stop + 1, 0) * request.disk.height
-    across = max(cols.start - site.col, site.col - cols.stop + 1, 0) * request.disk.width
-    return math.hypot(down, across) <= request.spacing

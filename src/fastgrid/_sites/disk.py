@@ -1,62 +1,80 @@
-"""A checked description of the disk, from which any process can build its offset table."""
+"""What the site functions need of a disk, on the plane or on the globe."""
 
-import math
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from fastgrid._convolve.stencil import DECAYS, Disk
-from fastgrid._validation import Floats, as_length
+from fastgrid._convolve.blocks import Block
+from fastgrid._validation import Floats, Raster, Slices
 
 Decay = str | Callable[[Floats], ArrayLike]
-CellSize = float | tuple[float, float]
+Cell = tuple[int, int]
 
 
-class DiskSpec(NamedTuple):
+class Site(NamedTuple):
+    """A cell, and the sum over the disk around it."""
+
+    row: int
+    col: int
+    value: float
+
+
+class Candidate(NamedTuple):
+    """A block's first site that ties with its maximum."""
+
+    site: Site
+    maximum: float
+    highest: Cell  # where the maximum is
+
+
+class Query(NamedTuple):
+    """Asks for a block's best sites, one after another."""
+
+    block: Block
+    wanted: int
+    taken: Sequence[Cell]  # sites near the block
+    floor: float  # under which a sum does not tie
+
+
+class Disk(Protocol):
+    """A radius and a decay on one grid. It can be pickled, for another process."""
+
+    shape: tuple[int, ...]
     radius: float
-    decay: Decay
-    height: float
-    width: float
 
-    def outline(self, shape: tuple[int, ...], radius: float) -> Disk:
-        """The cells within some radius, with no weights."""
-        return Disk(shape, radius, self.height, self.width)
+    @property
+    def reach(self) -> tuple[int, int]:
+        """The halo that a block needs."""
+
+    def outline(self, radius: float) -> Self:
+        """Another disk on the same grid, with no weights."""
+
+    def holds(self, centre: Cell, cell: Cell) -> bool:
+        """Whether a cell is the centre or lies in the disk."""
+
+    def write(self, raster: Raster, out: Floats, mean: bool, workers: int | None) -> None:
+        """Fill `out` with the sums or the means."""
+
+    def block_field(self, block: Block, mean: bool, workers: int | None, cells: Any) -> Floats:
+        """The sums or the means of one block, from the cells of its outer window."""
+
+    def best_of_block(
+        self, query: Query, spacing: Self, workers: int | None, cells: Any, allowed: Any
+    ) -> list[Candidate]:
+        """`cells` is the block's outer window, and so is `allowed` unless it is None."""
+
+    def bounded_windows(
+        self, raster: Raster, workers: int | None
+    ) -> list[tuple[Slices, float]] | None:
+        """Windows that tile the grid, each with a bound on its sums, if that is quick to find."""
 
 
-def describe(radius: object, decay: Decay, cell_size: Any) -> DiskSpec:
-    if not (decay in DECAYS if isinstance(decay, str) else callable(decay)):
-        raise ValueError(f"decay must be a function or one of {', '.join(DECAYS)}, not {decay!r}")
-    height, width = (1.0, 1.0) if type(cell_size) is int and cell_size == 1 else _sides(cell_size)
-    return DiskSpec(as_length(radius, "radius"), decay, height, width)
-
-
-def _sides(cell_size: Any) -> tuple[float, float]:
-    if np.shape(cell_size) not in ((), (2,)):
-        raise ValueError(f"cell_size must be a number or (height, width), not {cell_size!r}")
-    pair = cell_size if np.ndim(cell_size) else (cell_size, cell_size)
-    height, width = (as_length(side, "cell_size") for side in pair)
-    if not (height > 0 and width > 0 and height / width + width / height < math.inf):
-        raise ValueError(f"cell_size must be finite and above 0, not {cell_size!r}")
-    return height, width
-
-
-def weighted(spec: DiskSpec, shape: tuple[int, ...]) -> Disk:
-    """The disk's offset table, cut to a grid of this shape."""
-    radius, decay, height, width = spec
-    disk = Disk(shape, radius, height, width)
-    if isinstance(decay, str):
-        disk.weigh(decay)
-    else:
-        disk.weigh("uniform")
-        quadrant = np.frombuffer(disk.weights.memory()).reshape(disk.weights.shape)
-        rows, cols = inside = quadrant.nonzero()
-        weights = np.asarray(decay(np.hypot(rows * height, cols * width)))
-        if weights.dtype.kind not in "fiub" or weights.shape not in ((), rows.shape):
-            raise ValueError("decay must return one real weight for each distance")
-        if not (np.isfinite(weights) & (weights >= 0)).all():
-            raise ValueError("decay must return finite weights of 0 or more")
-        quadrant[inside] = weights
-        disk.measure()
-    return disk
+def weights_of(decay: Callable[[Floats], ArrayLike], distances: Floats) -> NDArray[Any]:
+    weights = np.asarray(decay(distances))
+    if weights.dtype.kind not in "fiub" or weights.shape not in ((), distances.shape):
+        raise ValueError("decay must return one real weight for each distance")
+    if not (np.isfinite(weights) & (weights >= 0)).all():
+        raise ValueError("decay must return finite weights of 0 or more")
+    return weights

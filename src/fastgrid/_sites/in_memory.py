@@ -27,7 +27,11 @@ def choose(
     floor: float = -float("inf"),
 ) -> "SiteSearch":
     """See `SiteSearch`. More than one site, counting those taken, needs `spacing`."""
-    arguments = grid, stencil, threads, window, allowed, count, spacing, taken, floor
+    if transposed := stencil.suits_transpose(grid):
+        grid, stencil = grid.transposed(), stencil.transposed()
+        allowed, spacing = allowed and allowed.transposed(), spacing and spacing.transposed()
+        window = window and (window[1], window[0], window[3], window[2])
+    arguments = grid, stencil, threads, window, allowed, count, spacing, taken, floor, transposed
     if float32.is_worth_trying(grid, stencil):
         search = float32.Screen(*arguments)
         if not search.gave_up:

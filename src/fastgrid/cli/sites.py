@@ -5,13 +5,15 @@ import json
 from pathlib import Path
 from typing import NamedTuple
 
+from fastgrid._convolve.blocks import cut, with_halo
 from fastgrid._convolve.stencil import DECAYS
 from fastgrid._io import formats, masks
 from fastgrid._io.dataset import Dataset, LazyCells
 from fastgrid._io.errors import check_suffix, naming
+from fastgrid._sites.arguments import as_disk
 from fastgrid.cli._options import check_outputs, counting_number, note, real_number
 from fastgrid.cli._progress import Progress
-from fastgrid.sites import Site, best_sites, sums_by_block
+from fastgrid.sites import Site, best_sites
 
 
 class _Length(NamedTuple):
@@ -53,7 +55,13 @@ def main(argv: list[str]) -> None:
             raise ValueError("no cell is allowed" if args.allowed else "no cell has data")
 
         if args.field or args.plot:
-            windows, sums_in = sums_by_block(cells, radius, decay=args.decay, cell_size=cell_size)
+            disk = as_disk(grid.shape, radius, args.decay, cell_size, None)
+            windows = [block.inner for block in cut(grid.shape, disk.reach)]
+
+            def sums_in(window):
+                block = with_halo(window, grid.shape, disk.reach)
+                return disk.block_field(block, False, None, cells[block.outer])
+
             field = LazyCells(grid.shape, float, sums_in, windows)
         if args.field:
             nodata = args.nodata if grid.nodata is None else grid.nodata

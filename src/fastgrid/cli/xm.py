@@ -1,6 +1,6 @@
 """`fastgrid xm`: the best site's value for each case."""
 
-from fastgrid._convolve.stencil import Disk
+from fastgrid._convolve.stencil import DiskStencil
 from fastgrid._io.printing import site_line
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._sites.in_memory import choose
@@ -21,13 +21,12 @@ ERROR = 6 * 2.0**-53
 
 
 def answer(grid: Buffer, radius: float) -> bytes:
-    disk = Disk(grid.shape, radius)
+    disk = DiskStencil(grid.shape, radius)
     disk.weigh("inverse")
-    best = choose(grid, disk, None).last()
-    if best is None:  # every sum is -inf
+    search = choose(grid, disk, None)
+    if not (values := search.sites(lambda row, col, value: value)):  # every sum is -inf
         raise ValueError("a sum is too large for float64")
-    _, _, value, magnitude, _ = best
-    return site_line(value, ERROR * magnitude)
+    return site_line(values[0], ERROR * search.details()[0][0])
 
 
 def main(arguments: list[str]) -> None:

@@ -11,7 +11,7 @@ import math
 
 import numpy as np
 
-from fastgrid._imaging.deblur.symmetry import LU, SIGNS, half_side, matmul
+from fastgrid._imaging.deblur.symmetry import LU, half_side, matmul
 from fastgrid._imaging.diamond import quadrant
 from fastgrid._validation import Floats
 
@@ -111,9 +111,11 @@ class _Framed:
         return matmul(matmul(self.rows, waves), self.cols.T)
 
 
-def framed_blocks(shape: tuple[int, int], distance: int) -> list[_Framed]:
+def framed_blocks(
+    shape: tuple[int, int], distance: int, signs: list[tuple[int, ...]]
+) -> list[_Framed]:
     top, left, spectrum = _frame(shape, distance)
     down, across = ({sign: _sines(side, sign) for sign in (1, -1)} for side in spectrum.shape)
     return [
-        _Framed(down[a], across[b], top, left, spectrum[a < 0 :: 2, b < 0 :: 2]) for a, b in SIGNS
+        _Framed(down[a], across[b], top, left, spectrum[a < 0 :: 2, b < 0 :: 2]) for a, b in signs
     ]

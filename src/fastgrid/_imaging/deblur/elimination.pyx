@@ -8,7 +8,7 @@ The factoring puts vector lanes down a column, and the solving puts them across 
 sums across lanes or fuses a multiply, so every SIMD level gives the same bits.
 """
 
-from libc.math cimport INFINITY, fabs
+from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memset
 
@@ -36,6 +36,7 @@ from fastgrid._runtime.simd cimport (
 # Rounding cannot tell a singular block from a nearly singular one, so a block that amplifies a
 # test vector by this much is eliminated again, exactly, modulo a prime.
 cdef double SUSPECT_GROWTH = 1e6
+cdef double HARMLESS_GROWTH = 100
 cdef double PRIME = 67108859  # under 2^26, so that products are exact in doubles
 cdef double UNREFINED_ERROR = 1e-9  # of the largest result: condition * size * epsilon, and more
 
@@ -222,17 +223,22 @@ cdef void multiply(const Band* block, double* unknowns) noexcept nogil:
 
 
 cdef double growth_of(const Band* block) noexcept nogil:
-    """How much the inverse amplifies a fixed, irregular vector."""
+    """The most that the inverse makes of noise of deviation 1, by a step of inverse iteration."""
     cdef uint64_t state = 1
-    cdef double growth = 0
+    cdef double growth = 0, energy = 0
     cdef Py_ssize_t k
     for k in range(block.size):
         state = state * 6364136223846793005ULL + 1442695040888963407ULL  # Knuth's generator
-        store(block.scratch + k * LANES, splat(<int64_t>state * 2.0 ** -63))
+        store(block.scratch + k * LANES, splat(<int64_t>state * 2.0 ** -62))
     substitute(block, block.scratch)
     for k in range(block.size):
-        growth += fabs(block.scratch[k * LANES]) / block.size
-    return growth
+        growth = max(growth, fabs(block.scratch[k * LANES]))
+        energy += block.scratch[k * LANES] ** 2
+    if growth > HARMLESS_GROWTH:  # the noise may have had little of the worst direction
+        substitute(block, block.scratch)
+        for k in range(block.size):
+            growth = max(growth, fabs(block.scratch[k * LANES]) / sqrt(energy))
+    return growth if energy < INFINITY else INFINITY
 
 
 cdef void prepare_block(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
@@ -452,7 +458,7 @@ def cost(rows, cols, distance):
 
 
 cdef class Factors:
-    """The factors for one shape. `growth` estimates the norm of K's inverse; -1 is singular."""
+    """The factors for one shape. `growth` is as for any `Inverse`."""
 
     cdef System system
     cdef Arena memory
@@ -487,6 +493,8 @@ cdef class Factors:
                 break
             if not system.blocks[k].growth <= self.growth:
                 self.growth = min(INFINITY, system.blocks[k].growth)
+        if self.growth > 0:
+            self.growth *= system.counts[rows // 2 * cols + cols // 2]
 
     def solve(self, Buffer blurred, Buffer out, threads, double unit=0):
         """Deblur images that lie one after another; `out` may be `blurred`.

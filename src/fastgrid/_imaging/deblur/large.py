@@ -7,49 +7,55 @@ import numpy as np
 
 from fastgrid._imaging.deblur.capacitance import framed_blocks
 from fastgrid._imaging.deblur.dense import dense_block
-from fastgrid._imaging.deblur.symmetry import SIGNS, fold, unfold
+from fastgrid._imaging.deblur.symmetry import SIGNS, fold, half_side, unfold
 from fastgrid._imaging.diamond import cell_counts, diamond_sum
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._validation import Floats
 
-# Refinement shrinks an error to nothing, unless it has a part that the blur cannot see.
-VANISHED = 1e-9
-TEST_STEPS = 5
+# Solving must leave less than this share of a known picture, or refinement cannot be trusted.
+LEFT_OVER = 1e-3
 
 
 class LargeInverse:
-    """The inverse for one shape with both sides above 1, by method "frame" or "dense"."""
+    """The inverse for one shape, by method "frame" or "dense". It works with the long side down."""
 
     def __init__(
         self, method: str, shape: tuple[int, int], distance: int, workers: int | None
     ) -> None:
         self.shape, self.distance = shape, distance
+        shape = max(shape), min(shape)
+        signs = [
+            pair for pair in SIGNS if half_side(shape[1], pair[1])
+        ]  # one column has no odd part
         try:
-            self.blocks: Sequence[Callable[[Floats], Floats]] = (
-                framed_blocks(shape, distance)
+            blocks: Sequence[Callable[[Floats], Floats]] = (
+                framed_blocks(shape, distance, signs)
                 if method == "frame"
-                else [dense_block(shape, distance, signs) for signs in SIGNS]
+                else [dense_block(shape, distance, pair) for pair in signs]
             )
-            self.growth = 1.0 if self._is_regular(workers) else -1.0
+            self.blocks = dict(zip(signs, blocks, strict=True))
+            self.growth = self._growth(workers)
         except ZeroDivisionError:
-            self.growth = -1.0
+            self.growth = math.inf
 
     def _invert(self, sums: Floats) -> Floats:
-        halves = {sign: fold(sums, sign) for sign in (1, -1)}
-        parts = [
-            block(fold(halves[a], b)) for block, (a, b) in zip(self.blocks, SIGNS, strict=True)
-        ]
-        return np.ascontiguousarray(unfold(unfold(*parts[:2]), unfold(*parts[2:])))
+        is_wide = self.shape[0] < self.shape[1]
+        halves = {sign: fold(sums.T if is_wide else sums, sign) for sign in (1, -1)}
+        parts = [self.blocks.get((a, b), np.asarray)(fold(halves[a], b)) for a, b in SIGNS]
+        whole = unfold(unfold(*parts[:2]), unfold(*parts[2:]))
+        return np.ascontiguousarray(whole.T if is_wide else whole)
 
-    def _is_regular(self, workers: int | None) -> bool:
-        """A small residual proves nothing, so follow the error of a known, random picture."""
-        error = np.random.default_rng(0).random(self.shape) - 0.5
-        for _ in range(TEST_STEPS):
-            error -= self._invert(diamond_sum(error, self.distance, workers))
-            size = math.sqrt(np.einsum("ij,ij->", error, error))
-            if size < VANISHED or not size < 1 / VANISHED:
-                break
-        return size < VANISHED
+    def _growth(self, workers: int | None) -> float:
+        """A small residual proves nothing, so solve for a known picture too."""
+        noise = np.random.default_rng(0).standard_normal(self.shape)
+        with np.errstate(all="ignore"):
+            first = self._invert(noise)
+            second = self._invert(first) / math.sqrt(np.einsum("ij,ij->", first, first))
+            left = self._invert(diamond_sum(noise, self.distance, workers)) - noise
+        if not abs(left).max() < LEFT_OVER:
+            return math.inf
+        most = cell_counts(self.shape, self.distance, workers).max()
+        return float(most * max(abs(first).max(), abs(second).max()))
 
     def solve(self, blurred: Buffer, out: Buffer, workers: int | None, unit: float = 0) -> float:
         """As `Factors.solve` in the elimination kernel. It always refines, whatever the unit."""

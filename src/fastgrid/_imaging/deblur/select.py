@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from fastgrid._runtime.buffer import Buffer
 
     class Inverse(Protocol):
-        growth: float  # about the norm of K's inverse, or -1 if K is singular
+        growth: float  # the most that unit noise in a blur grows to; -1 if proved singular
 
         def solve(
             self, blurred: Buffer, out: Buffer, workers: int | None, unit: float = 0, /
@@ -34,8 +34,8 @@ CACHE_BYTES = 2**27
 OBJECT_BYTES = 2048  # what a cached inverse takes besides its factors
 # Up to here elimination is as fast as anything, and it decides singularity exactly.
 ALWAYS_ELIMINATE_CELLS = 1600
-# Beyond this, rounding the blurred values alone leaves no correct digit.
-HOPELESS_GROWTH = 1e14
+# A blur of 0-255 data errs by up to 3e-14, and five deviations of that may grow to 1e-3.
+MAX_GROWTH = 1e-3 / (5 * 3e-14)
 # LAPACK's multiplies are this many times as fast as ours, but it costs this many of ours to start.
 LAPACK_SPEED = 6
 LAPACK_START = 8e6
@@ -53,7 +53,7 @@ def inverse_for(rows: int, cols: int, distance: int, workers: int | None) -> "In
 
 
 def _cheapest(rows: int, cols: int, distance: int) -> tuple[str, float]:
-    """The fastest method that fits the limit, and the bytes that it keeps."""
+    """The fastest method that fits the limit, and the most bytes that it takes."""
     if distance == 0 or rows == cols == 1:
         return "copy", 0
     if distance > rows // 2 + cols // 2:  # two cells near the centre both see the whole image
@@ -62,14 +62,19 @@ def _cheapest(rows: int, cols: int, distance: int) -> tuple[str, float]:
     if rows * cols <= ALWAYS_ELIMINATE_CELLS:
         return "eliminate", size
 
-    down, across = rows / 2 + distance // 2, cols / 2 + distance // 2
-    frame, block = (down + across) * (distance // 2), rows * cols / 4
+    down, across = (rows + 1) // 2, (cols + 1) // 2
+    block, down, across = down * across, down + distance // 2, across + distance // 2
+    frame = (down + across) * (distance // 2)
     frame_work = 4 * frame**3 / 3 + 40 * down * across * (down + across)
-    frame_size = 32 * frame**2 + 16 * (down + across) ** 2
+    frame_size = 32 * frame**2 + 32 * (down**2 + across**2) + 128 * down * across
     methods = [
         (work, "eliminate", size),
         (LAPACK_START + frame_work / LAPACK_SPEED, "frame", frame_size),
-        (LAPACK_START + 4 * block**3 / 3 / LAPACK_SPEED, "dense", 32 * block**2),
+        (
+            LAPACK_START + 4 * block**3 / 3 / LAPACK_SPEED,
+            "dense",
+            32 * block * (block + 2 * block**0.5),
+        ),
     ]
     fitting = [method for method in methods if method[2] <= MAX_FACTOR_BYTES]
     if not fitting:
@@ -92,10 +97,10 @@ def factor(method: str, rows: int, cols: int, distance: int, workers: int | None
         inverse = LargeInverse(method, (rows, cols), distance, workers)
     if inverse.growth < 0:
         raise _not_unique(rows, cols, distance)
-    if inverse.growth > HOPELESS_GROWTH:
-        raise ValueError(
-            f"the inverse for {rows} rows by {cols} columns at distance {distance} is too "
-            "ill-conditioned for float64; use restore"
+    if not inverse.growth < MAX_GROWTH:
+        raise NotUniqueError(
+            f"no unique answer: the blur of {rows} rows by {cols} columns at distance {distance} "
+            "is singular or too close to it; use restore"
         )
     return inverse
 

@@ -1,0 +1,22 @@
+"""Generated populations."""
+
+import cv2
+import numpy as np
+
+
+def towns(shape, rng, count=None):
+    """Towns of Zipf's sizes on continents, with a thin countryside, and NaN for the sea."""
+    rows, cols = shape
+    land = cv2.resize(rng.random((7, 13)), (cols, rows), interpolation=cv2.INTER_CUBIC) > 0.45
+    people = 0.05 * rng.lognormal(0, 1, shape)
+    homes = np.argwhere(land[::4, ::4]) * 4
+    for rank, (row, col) in enumerate(rng.choice(homes, count or rows * cols // 2000 + 8), 1):
+        width = max(min(shape) / 40 / rank**0.4, 1)
+        down, across = (
+            np.arange(max(at - int(4 * width), 0), min(at + int(4 * width) + 1, side))
+            for at, side in ((row, rows), (col, cols))
+        )
+        distances = np.hypot(down[:, None] - row, across - col)
+        people[np.ix_(down, across)] += 3000 / rank**0.2 * np.exp(-2 * distances / width)
+    people *= rng.lognormal(0, 0.5, shape)
+    return np.where(land, people, np.nan).astype(np.float32)

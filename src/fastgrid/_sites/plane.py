@@ -1,0 +1,90 @@
+"""The disk on a flat grid, where one offset table serves every cell."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fastgrid._convolve import blocks
+from fastgrid._convolve.blocks import Block
+from fastgrid._convolve.stencil import DiskStencil
+from fastgrid._runtime.buffer import Buffer
+from fastgrid._sites import in_memory
+from fastgrid._sites.disk import Candidate, Cell, Decay, Query, Site, weights_of
+from fastgrid._validation import Floats, Raster, as_allowed, as_buffer, as_length, as_native
+
+
+def cell_sides(cell_size: Any) -> tuple[float, float]:
+    if type(cell_size) is int and cell_size == 1:
+        return 1.0, 1.0
+    if np.shape(cell_size) not in ((), (2,)):
+        raise ValueError(f"cell_size must be a number or (height, width), not {cell_size!r}")
+    pair = cell_size if np.ndim(cell_size) else (cell_size, cell_size)
+    height, width = (as_length(side, "cell_size") for side in pair)
+    if not (height > 0 and width > 0 and height / width + width / height < math.inf):
+        raise ValueError(f"cell_size must be finite and above 0, not {cell_size!r}")
+    return height, width
+
+
+class PlaneDisk:
+    """See `Disk`."""
+
+    def __init__(
+        self, shape: tuple[int, ...], radius: float, decay: Decay | None, sides: tuple[float, float]
+    ) -> None:
+        self.shape, self.radius, self.decay, self.sides = shape, radius, decay, sides
+        self.stencil = stencil = DiskStencil(shape, radius, *sides)
+        if isinstance(decay, str):
+            stencil.weigh(decay)
+        elif decay is not None:
+            stencil.weigh("uniform")
+            quadrant = np.frombuffer(stencil.weights.memory()).reshape(stencil.weights.shape)
+            rows, cols = inside = quadrant.nonzero()
+            quadrant[inside] = weights_of(decay, np.hypot(rows * sides[0], cols * sides[1]))
+            stencil.measure()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return PlaneDisk, (self.shape, self.radius, self.decay, self.sides)
+
+    @property
+    def reach(self) -> tuple[int, int]:
+        return self.stencil.reach
+
+    def outline(self, radius: float) -> "PlaneDisk":
+        return PlaneDisk(self.shape, radius, None, self.sides)
+
+    def holds(self, centre: Cell, cell: Cell) -> bool:
+        return self.stencil.holds(cell[0] - centre[0], cell[1] - centre[1])
+
+    def write(self, raster: Raster, out: Floats, mean: bool, workers: int | None) -> None:
+        blocks.write(raster, self.stencil, out, mean, workers)
+
+    def block_field(self, block: Block, mean: bool, workers: int | None, cells: Any) -> Floats:
+        out = np.empty(block.window[2:])
+        blocks.write_block(cells, block, self.stencil, out, mean, workers)
+        return out
+
+    def best_of_block(
+        self, query: Query, spacing: "PlaneDisk", workers: int | None, cells: Any, allowed: Any
+    ) -> list[Candidate]:
+        top, left = (span.start for span in query.block.outer)
+        search = in_memory.choose(
+            as_buffer(as_native(cells)),
+            self.stencil,
+            workers,
+            query.block.window,
+            None if allowed is None else Buffer(as_allowed(allowed)),
+            query.wanted,
+            spacing.stencil,
+            [(row - top, col - left) for row, col in query.taken],
+            query.floor,
+        )
+        return [
+            Candidate(Site(top + row, left + col, value), maximum, (top + at[0], left + at[1]))
+            for (row, col, value), (_, maximum, at) in zip(
+                search.sites(lambda *site: site), search.details(), strict=True
+            )
+        ]
+
+    def bounded_windows(self, raster: Raster, workers: int | None) -> None:
+        return None
