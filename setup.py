@@ -11,7 +11,7 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 SIMD_HEADER = Path("src/fastgrid/_runtime/simd.h")
-VECTOR_KERNELS = ["elimination", "float32", "float64", "globe_sums", "shrink", "widths"]
+VECTOR_KERNELS = ["coverage", "elimination", "float32", "float64", "globe_sums", "shrink", "widths"]
 # These give the same bits at every level, so they may not fuse a multiply with an add.
 UNFUSED_KERNELS = ["elimination"]
 SINGLE_KERNELS = ["float32"]  # their vectors hold float32

@@ -5,8 +5,9 @@ import io
 import numpy as np
 from PIL import Image
 
-from fastgrid._io import formats, rasters, ros, tables  # noqa: F401  (for the fuzzer to see)
+from fastgrid._io import formats, geojson, points, rasters, ros, tables  # noqa: F401  (for the fuzzer to see)
 from fastgrid._io.cases import Cases
+from fastgrid._io.errors import naming
 
 SAMPLES = {
     "cases": [
@@ -14,13 +15,24 @@ SAMPLES = {
         b"Title\r\n2 3 1 # a\r\n001\r\n1;1.0;1e0",
     ],
     "table": [b"a,b\n1,2.5\n,4\n", b'Title;\r\n1,5;"2"\r\n3;NA\r\n;\r\n', b",0,1\n0,7,8\n1,9\t3\n"],
+    "points": [b'Name,Lat,Lon,n\n"A, b",60.0,10,5\nC,60.5,-10.25,\n', b"x;y\n1,5;2\n"],
+    "geojson": [
+        b'{"features":[{"type":"Feature","geometry":{"type":"Point","coordinates":[1,2]}}]}'
+    ],
     "movingai": [b"type octile\nheight 2\nwidth 3\nmap\n.@T\nG.W\n"],
     "ros": [b"image: map.pgm\nmode: trinary\nnegate: 0\noccupied_thresh: 0.65\nfree_thresh: 0.2\n"],
     "ascii": [
         b"ncols 2\nnrows 2\nxllcorner 0\nyllcorner 0\ncellsize 1\nNODATA_value -9\n1 2\n-9 4\n"
     ],
 }
-SUFFIXES = {"table": ".csv", "movingai": ".map", "ros": ".yaml", "ascii": ".asc"}
+SUFFIXES = {
+    "table": ".csv",
+    "points": ".csv",
+    "geojson": ".geojson",
+    "movingai": ".map",
+    "ros": ".yaml",
+    "ascii": ".asc",
+}
 
 
 def read_cases(text, command="xm", chunk=1 << 30):
@@ -51,8 +63,14 @@ def check(parser, folder, text):
     path = folder / f"damaged{SUFFIXES[parser]}"
     path.write_bytes(text)
     try:
-        cells = formats.read(path).band()
+        dataset = formats.read(path)
+        if dataset.features:
+            with naming(path):
+                weights = points.weights_of(dataset.features, None)[1]
     except ValueError as error:
         assert str(error).startswith(("/", str(folder)))  # it names the file at fault
     else:
-        assert cells.ndim == 2 and cells.size
+        if dataset.features:
+            assert len(weights) == len(dataset.features.x) == np.isfinite(dataset.features.y).sum()
+        else:
+            assert dataset.band().ndim == 2 and dataset.band().size

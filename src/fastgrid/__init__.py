@@ -14,10 +14,11 @@ if TYPE_CHECKING:
         removal_costs,
         removal_route,
     )
-    from fastgrid.sites import Site, best_site, best_sites, disk_mean, disk_sum
+    from fastgrid.sites import Cover, Site, best_site, best_sites, cover, disk_mean, disk_sum
 
 __all__ = [
     "UNREACHABLE",
+    "Cover",
     "NotUniqueError",
     "Pair",
     "Route",
@@ -25,6 +26,7 @@ __all__ = [
     "best_site",
     "best_sites",
     "blur",
+    "cover",
     "deblur",
     "disk_mean",
     "disk_sum",
@@ -33,15 +35,18 @@ __all__ = [
     "removal_route",
     "restore",
 ]
+_HOMES = {
+    "sites": "Cover Site best_site best_sites cover disk_mean disk_sum",
+    "imaging": "Defocus Gaussian Motion NotUniqueError blur deblur find_blur restore",
+    "obstacles": "UNREACHABLE Pair Route farthest_pair removal_costs removal_route",
+}
 
 
 def __getattr__(name: str) -> object:
     if name not in __all__:
         raise AttributeError(f"module 'fastgrid' has no attribute {name!r}")
-    from fastgrid import imaging, obstacles, sites
-
-    home = next(module for module in (sites, imaging, obstacles) if hasattr(module, name))
-    globals()[name] = getattr(home, name)
+    home = next(module for module, names in _HOMES.items() if name in names.split())
+    globals()[name] = getattr(__import__(f"fastgrid.{home}", fromlist=[name]), name)
     return globals()[name]
 
 

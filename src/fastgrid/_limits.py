@@ -4,6 +4,8 @@
 MAX_CELLS = 2**31 - 2**20
 # A raster read by windows.
 MAX_RASTER_CELLS = 2**40
+# A grid for `cover`, which takes 21 bytes a cell.
+MAX_COVER_CELLS = 2**29
 # A picture file, which is decoded whole.
 MAX_PIXELS = 2**28
 # A side of an obstacle map: a coordinate times a direction must fit 32 bits.

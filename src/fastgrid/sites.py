@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fastgrid._sites import choice, xarray
 from fastgrid._sites.arguments import as_disk, as_grid, as_mask, as_stack
+from fastgrid._sites.cover import Cover, as_points, check_size, solve
 from fastgrid._sites.disk import Decay, Disk, Site
 from fastgrid._validation import (
     Floats,
@@ -20,7 +21,7 @@ from fastgrid._validation import (
     is_dask,
 )
 
-__all__ = ["Site", "best_site", "best_sites", "disk_mean", "disk_sum"]
+__all__ = ["Cover", "Site", "best_site", "best_sites", "cover", "disk_mean", "disk_sum"]
 
 CellSize = float | tuple[float, float]
 Bounds = tuple[float, float, float, float]
@@ -217,6 +218,55 @@ def best_sites(
     mask, workers = as_mask(allowed, grid, raster.shape), as_workers(workers)
     count = min(as_count(count, "count"), raster.shape[0] * raster.shape[1])
     return choice.choose(disk, raster, mask, count, spacing, workers) if count else []
+
+
+def cover(
+    grid: ArrayLike | Raster,
+    radius: float,
+    count: int,
+    *,
+    existing: ArrayLike | None = None,
+    allowed: ArrayLike | Raster | None = None,
+    cell_size: CellSize = 1,
+    lonlat: Bounds | None = None,
+    workers: int | None = None,
+) -> Cover:
+    """Place up to `count` sites, so that much of the grid lies within `radius` of some site.
+
+    Each cell counts once and in full, and disks may overlap. This is a heuristic: it comes near
+    the optimum, but proves nothing. The same input always gives the same sites.
+
+    Parameters
+    ----------
+    grid, radius, allowed, cell_size, lonlat, workers
+        As for `best_site`. The grid is held in memory.
+    count : int
+        The most sites to add.
+    existing : sequence of (row, col), optional
+        Sites that are there already. They may be fractional, or off the grid.
+
+    Returns
+    -------
+    Cover
+        The new sites, each adding most among them to those before it, with that as its value.
+        One that would add nothing is left out. Then what the existing sites cover, what all
+        cover, and the grid's total.
+
+    Raises
+    ------
+    ValueError
+        If the grid holds a negative value or is past the size limit, and as for `disk_sum`.
+
+    Examples
+    --------
+    >>> cover([[1, 5, 1, 0, 2, 2, 9]], 1.5, 1, existing=[(0, 7)])
+    Cover(sites=[Site(row=0, col=1, value=7.0)], before=9.0, covered=16.0, total=20.0)
+    """
+    raster = as_grid(grid, "grid", lonlat)
+    check_size(raster.shape)
+    disk = as_disk(raster.shape, radius, "uniform", cell_size, lonlat)
+    mask, points = as_mask(allowed, grid, raster.shape), as_points(existing)
+    return solve(disk, raster, mask, points, as_count(count, "count"), as_workers(workers))
 
 
 def _field(

@@ -36,6 +36,20 @@ class LazyCells:
 Cells = Array | LazyCells
 
 
+class Features(NamedTuple):
+    """Points and polygons."""
+
+    x: Array
+    y: Array
+    crs: Any  # what rasterio takes for one; None for the grid's own, or CELLS
+    columns: Mapping[str, Callable[[], Array]] = {}  # of numbers, parsed when they are asked for
+    polygons: Sequence[Sequence[Array]] = ()  # each is its rings
+
+
+LONLAT = "EPSG:4326"
+CELLS = "cells"  # x is the column, and y minus the row
+
+
 class Dataset(NamedTuple):
     """The numbers that a file stores, upright, and what it says about them."""
 
@@ -49,9 +63,12 @@ class Dataset(NamedTuple):
     nodata: float | None = None  # what stood for a missing cell
     tags: Mapping[str, Any] = {}  # to carry to an output: "icc_profile", "dpi" and "tiff"
     sources: Sequence[Path] = ()  # other files that were read
+    features: Features | None = None  # in place of bands
 
     @property
     def shape(self) -> tuple[int, ...]:
+        if not self.bands:
+            raise ValueError("holds points or polygons, where a grid is needed")
         return self.bands[0].shape
 
     def band(self, number: int | None = None, nodata: float | None = None) -> Cells:

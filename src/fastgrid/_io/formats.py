@@ -34,6 +34,7 @@ FORMATS = {
         ".ppm .bmp": Format("pillow", pictures=["uint8 RGB"]),
         ".map": Format("movingai"),
         ".yaml .yml": Format("ros"),
+        ".geojson .json": Format("geojson"),
     }.items()
     for suffix in suffixes.split()
 }

@@ -1,70 +1,112 @@
-"""From cells to map coordinates and to metres."""
+"""From cells to map coordinates and back, and from one coordinate system to another."""
 
 import math
+import re
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-_WGS84_RADIUS = 6378137.0
-_WGS84_ECCENTRICITY_SQUARED = 6.69437999014e-3
-_MAX_WIDTH_RATIO = 1.01
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
 # In cells. Programs round the same extent differently when they save it.
 _ALIGNMENT_TOLERANCE = 0.01
 
 
 class Georeference(NamedTuple):
-    """A raster's affine transform and its rasterio CRS, which may be None."""
+    """A raster's affine transform, as six numbers, and its coordinate system, which may be None."""
 
-    transform: Any
+    transform: tuple[float, ...]
     crs: Any
 
-    def centre(self, row: int, col: int) -> tuple[float, float]:
-        """Return x and y of a cell's centre."""
-        a, b, c, d, e, f = self.transform[:6]
-        return a * (col + 0.5) + b * (row + 0.5) + c, d * (col + 0.5) + e * (row + 0.5) + f
+    def centres(self, rows: ArrayLike, cols: ArrayLike) -> tuple[Floats, Floats]:
+        """x and y of the centres of cells."""
+        a, b, c, d, e, f = self.transform
+        down, across = np.add(rows, 0.5), np.add(cols, 0.5)
+        return a * across + b * down + c, d * across + e * down + f
+
+    def cells(self, x: Floats, y: Floats, shape: tuple[int, ...]) -> tuple[Floats, Floats]:
+        """Undo `centres`. A longitude is taken the way round that is nearest to the raster."""
+        a, b, c, d, e, f = self.transform
+        with np.errstate(invalid="ignore"):
+            if turn := self.full_turn:
+                middle = self.centres((shape[0] - 1) / 2, (shape[1] - 1) / 2)[0]
+                x = x - turn * np.floor((x - middle) / turn + 0.5)
+            east, north, area = x - c, y - f, a * e - b * d
+            return (a * north - d * east) / area - 0.5, (e * east - b * north) / area - 0.5
+
+    @property
+    def full_turn(self) -> float | None:
+        """360 degrees in the unit of x, if that is a longitude."""
+        if isinstance(self.crs, str):  # a table's, which needs no rasterio
+            return 360
+        is_geographic = self.crs and self.crs.is_geographic
+        return round(math.tau / self.crs.units_factor[1], 9) if is_geographic else None
 
     def matches(self, other: "Georeference", shape: tuple[int, ...]) -> bool:
         """Tell whether both put the cells of a raster of this shape in the same places."""
-        if self.crs and other.crs and not _same_system(self.crs, other.crs):
+        if self.crs and other.crs and not same_system(self.crs, other.crs):
             return False
-        tolerance = _ALIGNMENT_TOLERANCE * math.sqrt(abs(self.transform.determinant))
-        corners = [(0, 0), (shape[0], 0), (0, shape[1])]
-        return all(math.dist(self.centre(*at), other.centre(*at)) <= tolerance for at in corners)
-
-    @property
-    def is_mercator(self) -> bool:
-        return bool(self.crs) and 'PROJECTION["Mercator' in self.crs.to_wkt()
-
-    def cell_metres(self, rows: int) -> tuple[float, float]:
-        """Return a cell's height and width in metres, for a raster of `rows` rows."""
-        if not self.crs:
-            raise ValueError("has no coordinate system, so give distances in cells")
-        a, b, _, d, e, top = self.transform[:6]
-        height, width = math.hypot(b, e), math.hypot(a, d)
-        sheared = abs(a * b + d * e) > 1e-6 * height * width
-        if sheared or (self.crs.is_geographic and (b or d)):
-            raise ValueError("its cells are not rectangles; reproject it")
-        unit = self.crs.units_factor[1]  # in radians if geographic, else in metres
-        if not self.crs.is_geographic:
-            return height * unit, width * unit
-        north, east = _metres_per_radian(top * unit, (top + e * rows) * unit)
-        return height * unit * north, width * unit * east
+        a, b, _, d, e, _ = self.transform
+        corners = [0, shape[0], 0], [0, 0, shape[1]]
+        gaps = np.hypot(*np.subtract(self.centres(*corners), other.centres(*corners)))
+        return bool(gaps.max() <= _ALIGNMENT_TOLERANCE * math.sqrt(abs(a * e - b * d)))
 
 
-def _same_system(crs: Any, other: Any) -> bool:
+def on_grid(places: Floats, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+    """Which fractional (row, col) lie within the outer edges."""
+    return np.asarray(((places >= -0.5) & (places <= np.subtract(shape, 0.5))).all(axis=1))
+
+
+def as_crs(name: Any) -> Any:
+    import rasterio
+
+    # GDAL would also take the name of a file or a URL, and fetch it.
+    if isinstance(name, str) and re.match(r"\s*(https?:|ftp:|/|\.)", name, re.I):
+        raise ValueError(f"{name!r} is no code of a coordinate system, such as EPSG:4326")
+    try:
+        with rasterio.Env():  # which keeps GDAL from printing
+            return rasterio.crs.CRS.from_user_input(name)
+    except ValueError:
+        raise ValueError(f"{name!r} is no known coordinate system, such as EPSG:4326") from None
+
+
+def same_system(crs: Any, other: Any) -> bool:
     """A .prj file words the same system differently from a GeoTIFF."""
-    return bool(crs == other or (crs.to_dict() and crs.to_proj4() == other.to_proj4())) or (
-        crs.to_epsg() is not None and crs.to_epsg() == other.to_epsg()
+    if crs is other or (type(crs) is type(other) and crs == other):
+        return True
+    crs, other = as_crs(crs), as_crs(other)
+    return bool(
+        (crs.to_dict() and crs.to_dict() == other.to_dict())
+        or (crs.to_epsg() and crs.to_epsg() == other.to_epsg())
     )
 
 
-def _metres_per_radian(top: float, bottom: float) -> tuple[float, float]:
-    """Return the scale northward and eastward, half-way between two latitudes."""
-    widest = 1.0 if top * bottom < 0 else max(math.cos(top), math.cos(bottom))
-    if widest > _MAX_WIDTH_RATIO * min(math.cos(top), math.cos(bottom)):
-        raise ValueError(
-            "the width of its longitude/latitude cells varies by over 1%; "
-            "reproject it, or give distances in cells"
-        )
-    middle = (top + bottom) / 2
-    squeeze = 1 - _WGS84_ECCENTRICITY_SQUARED * math.sin(middle) ** 2
-    normal = _WGS84_RADIUS / math.sqrt(squeeze)
-    return normal * (1 - _WGS84_ECCENTRICITY_SQUARED) / squeeze, normal * math.cos(middle)
+def convert(x: Floats, y: Floats, source: Any, target: Any) -> tuple[Floats, Floats]:
+    """Coordinates in another system; NaN where it has none. No system means the other one."""
+    if not (source and target and len(x)) or same_system(source, target):
+        return x, y
+    from rasterio._err import CPLE_BaseError
+    from rasterio.warp import transform
+
+    with suppress(CPLE_BaseError):
+        found = np.array(transform(source, target, x, y))
+        found[:, ~np.isfinite(found).all(axis=0)] = np.nan
+        return found[0], found[1]
+    if len(x) == 1:
+        return np.full(1, np.nan), np.full(1, np.nan)
+    # One point that is off the map fails them all.
+    halves = [
+        convert(x[half], y[half], source, target) for half in np.array_split(range(len(x)), 2)
+    ]
+    found = np.hstack(halves)
+    return found[0], found[1]
+
+
+def narrowest_arc(longitudes: Floats) -> tuple[float, float]:
+    """West and east of the shortest run that holds them all. It may cross the date line."""
+    ordered = np.unique((longitudes + 180) % 360 - 180)
+    last = int(np.diff(ordered, append=ordered[0] + 360).argmax())
+    west, east = ordered[(last + 1) % len(ordered)], ordered[last]
+    return float(west), float(east if east >= west else east + 360)

@@ -14,9 +14,9 @@ from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
 from fastgrid._io.dataset import Array, Cells, Dataset, LazyCells, Window, holds_nodata, windows_of
+from fastgrid._io.delimited import decimal_mark
 from fastgrid._io.errors import FileError, check_size
 from fastgrid._io.georeference import Georeference
-from fastgrid._io.tables import decimal_mark
 from fastgrid._limits import MAX_CELLS, MAX_RASTER_CELLS
 
 _ASCII_HEADER = re.compile(r"\s*(ncols|nrows|[xy]ll|cellsize|d[xy]|nodata_value)", re.I)
@@ -39,7 +39,7 @@ def read(path: Path, pages: Sequence[int] = (1,)) -> Dataset:
         kind = "an ESRI ASCII grid (ncols first, and no BOM)" if _is_ascii(path) else "a TIFF file"
         raise ValueError(f"cut off, or not {kind}") from error
     is_placed = first.crs or not first.transform.is_identity
-    georeference = Georeference(first.transform, first.crs) if is_placed else None
+    georeference = Georeference(first.transform[:6], first.crs or None) if is_placed else None
     sources = [Path(name) for name in first.files]
     return Dataset(bands, georeference=georeference, nodata=first.nodata, sources=sources)
 
@@ -144,11 +144,12 @@ def _write(path: Path, dataset: Dataset, nodata: float) -> bool:
     (cells,), (height, width) = dataset.bands, dataset.shape
     profile: dict[str, Any] = {"height": height, "width": width, "count": 1, "nodata": nodata}
     if dataset.georeference:
-        profile |= dataset.georeference._asdict()
+        transform, profile["crs"] = dataset.georeference
+        profile["transform"] = rasterio.Affine(*transform)
     if _is_ascii(path):
         check_size((height, width), MAX_CELLS)
-        transform = profile.setdefault("transform", rasterio.Affine(1, 0, 0, 0, -1, height))
-        if transform.b or transform.d or transform.a < 0 or transform.e > 0:
+        affine = profile.setdefault("transform", rasterio.Affine(1, 0, 0, 0, -1, height))
+        if affine.b or affine.d or affine.a < 0 or affine.e > 0:
             raise ValueError("cannot hold a rotated or mirrored raster; write a GeoTIFF")
         profile["significant_digits"] = 17
     else:

@@ -5,42 +5,42 @@ can be read in two ways, the file is refused: a guess would shift or scale the g
 """
 
 import csv
-import math
 import re
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
-from fastgrid._io.dataset import Array, Dataset, from_obstacles, gathered
+from fastgrid._io.dataset import Dataset, from_obstacles, gathered
+from fastgrid._io.delimited import (
+    LABEL_HEADINGS,
+    NUMERIC,
+    WORDS,
+    Rows,
+    decimal_mark,
+    numbers,
+    split_cells,
+    split_lines,
+)
 from fastgrid._io.errors import check_size
 from fastgrid._io.movingai import parse_rows
+from fastgrid._io.points import find_points
 from fastgrid._limits import MAX_CELLS
 
-_WORDS = {"true": 1.0, "false": 0.0} | dict.fromkeys(["", "na", "n/a", "#n/a", "nan"], math.nan)
-# Wider than what `float` takes, so that a row of "12%" or "#DIV/0!" is never skipped as a header.
-_NUMERIC = re.compile(
-    r"[-+(\u2212$€£]*[.,]?\d[\d.,'\s]*(e[-+]?\d+)?[%)$€£]?|[-+]?inf|true|false|#[\w/]+[!?]|null",
-    re.I,
-)
-_COMMENT = re.compile(r'^"?#+ .*| +# .*', re.M)
-_EMPTY = re.compile(r'[\s,;"]*')
-_LABEL_HEADINGS = re.compile(r"#|id|index|row|no\.?|year|month|day|date|time|unnamed: 0", re.I)
 _MIN_LABELS = 3  # A shorter run is too common in real data to be taken for labels.
 _LONG_RUN = 5  # and one this long is too rare to be taken for data
 _IF_DATA = "remove them, or if they are data, write the first with a decimal, as in 0.0"
 
-Rows = list[tuple[int, list[str]]]  # each with its line number
-
 
 def read(path: Path) -> Dataset:
-    """Numbers as float64, with NaN for missing cells; or a map with a character to a cell."""
+    """Numbers as float64, with NaN for missing cells; points; or a map in characters."""
     text = path.read_text(encoding="utf-8-sig")
     if level := re.fullmatch(r"\s*([#.]{2,}+)[^\d,;]*", text):
         return from_obstacles(parse_rows(text.split("\n"), len(level[1]), b".GS", b"#"))
     lines, delimiter = split_lines(text)
+    if features := find_points(lines, delimiter):
+        return Dataset([], features=features)
     words = "\n".join(lines).strip()
     if (packed := re.fullmatch(r"([01]{2,}+)(?: *\n\s*[01]++)*+", words)) and (
         path.suffix.lower() == ".txt" or re.search(r"^0\d", words, re.M)
@@ -70,79 +70,14 @@ def write(path: Path, dataset: Dataset) -> None:
         writer.writerows(row.tolist() for row in gathered(dataset.bands[0]))
 
 
-def split_lines(text: str) -> tuple[list[str], str]:
-    """The lines, with comments blanked, and the delimiter of their cells."""
-    lines = (_COMMENT.sub("", text) if "# " in text else text).split("\n")
-    while lines and _EMPTY.fullmatch(lines[-1]):
-        lines.pop()
-    if not lines:
-        raise ValueError("holds no numbers")
-    # The last line is data, whereas the first may be a title with any punctuation.
-    last = re.sub(r'"[^"]*"', "x", lines[-1])
-    delimiter = next((mark for mark in "\t;," if mark in last), None)
-    if delimiter is None and len(last.split()) > 1:
-        return ["\t".join(line.split()) for line in lines], "\t"
-    return lines, delimiter or ","
-
-
-def split_cells(
-    lines: list[str], delimiter: str, start: int = 0
-) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
-    try:
-        for cells in reader:
-            yield start + reader.line_num, [cell.strip() for cell in cells] or [""]
-    except csv.Error as error:
-        raise ValueError(f"line {start + reader.line_num}: {error}") from error
-
-
-def numbers(rows: Rows, delimiter: str) -> Array:
-    """The cells as float64."""
-    text = [""] * rows[-1][0]
-    for line, cells in rows:
-        text[line - 1] = " ".join(cells)
-    decimal = decimal_mark("\n".join(text), "," if delimiter == ";" else ".")
-
-    def number(line: int, cell: str) -> float:
-        try:
-            return float(cell.replace(decimal, "."))
-        except ValueError:
-            if cell.lower() not in _WORDS:
-                raise ValueError(f"line {line}: {cell[:40]!r} is not a number") from None
-            return _WORDS[cell.lower()]
-
-    return np.array([[number(line, cell) for cell in cells] for line, cells in rows])
-
-
-def decimal_mark(text: str, usual: str) -> str:
-    """The one mark that numbers between spaces use, unless it could be separating thousands."""
-    unusual = "," if usual == "." else "."
-    mark = unusual if unusual in text else usual
-    if mark not in text:
-        return mark
-    thousands = rf"[-+]?[1-9]\d{{0,2}}[{mark}]\d{{3}}(?!\S)"
-    is_decimal = re.search(rf"(?<!\S)(?!{thousands})[^\s{mark}]*+[{mark}]", text)
-    # Without whole numbers beside them, numbers such as 1.250 are what "%.3f" gives.
-    if (mark == unusual and (usual in text or not is_decimal)) or (
-        not is_decimal and re.search(r"(?<!\S)[-+]?\d++(?!\S)", text)
-    ):
-        before, after = text.split(mark, 1)
-        line, cell = before.count("\n") + 1, re.split(r"\s", before[-20:])[-1] + mark + after[:3]
-        raise ValueError(
-            f"line {line}: the {mark!r} in {cell!r} could mark decimals or thousands; save numbers "
-            f"with no thousands separator, and with {usual!r} and decimals in every cell or in none"
-        )
-    return mark
-
-
 def _find_data(lines: list[str], delimiter: str) -> tuple[int, bool]:
     """Return how many lines precede the data, and whether its first column holds labels."""
     start = 0
     heading: list[str] = []
     for line, cells in split_cells(lines, delimiter):
-        if any(map(_NUMERIC.fullmatch, cells)):
+        if any(map(NUMERIC.fullmatch, cells)):
             break
-        if any(cell.lower() not in _WORDS for cell in cells):
+        if any(cell.lower() not in WORDS for cell in cells):
             start, heading = line, cells
         elif line == start + 1 and not any(cells) and (len(cells) == 1 or _is_title(heading)):
             start = line  # a blank line or the gap under a title; other empty rows are data
@@ -171,7 +106,7 @@ def _find_data(lines: list[str], delimiter: str) -> tuple[int, bool]:
     ):
         raise ValueError(f"line {line} looks like column labels, as pandas writes; {_IF_DATA}")
     # R leaves the row labels' own heading out.
-    is_named = header and (_LABEL_HEADINGS.fullmatch(header[0]) or len(header) == len(cells) - 1)
+    is_named = header and (LABEL_HEADINGS.fullmatch(header[0]) or len(header) == len(cells) - 1)
     if len(cells) > 1 and (
         (is_named and not re.search("[.,]", cells[0]))
         or (header and _could_be_labels(column, [], _steps(column) == {1}))

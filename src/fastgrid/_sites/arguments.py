@@ -42,7 +42,11 @@ def as_mask(allowed: Any, grid: Any, shape: tuple[int, ...]) -> Raster | None:
 
 
 def as_disk(
-    shape: tuple[int, ...], radius: object, decay: Decay, cell_size: object, lonlat: object
+    shape: tuple[int, ...],
+    radius: object,
+    decay: Decay,
+    cell_size: object = 1,
+    lonlat: object = None,
 ) -> Disk:
     if not (decay in DECAYS if isinstance(decay, str) else callable(decay)):
         raise ValueError(f"decay must be a function or one of {', '.join(DECAYS)}, not {decay!r}")

@@ -1,6 +1,6 @@
 """What the site functions need of a disk, on the plane or on the globe."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -48,6 +48,13 @@ class Disk(Protocol):
     def reach(self) -> tuple[int, int]:
         """The halo that a block needs."""
 
+    @property
+    def geometry(self) -> Any:
+        """What the kernels take."""
+
+    def spans_around(self, row: float, col: float) -> Iterator[tuple[int, slice]]:
+        """The cells within the radius of any point, as a row and a run of columns."""
+
     def outline(self, radius: float) -> Self:
         """Another disk on the same grid, with no weights."""
 
@@ -69,6 +76,17 @@ class Disk(Protocol):
         self, raster: Raster, workers: int | None
     ) -> list[tuple[Slices, float]] | None:
         """Windows that tile the grid, each with a bound on its sums, if that is quick to find."""
+
+
+def spans_of(
+    rows: NDArray[np.intp], col: float, halves: Floats, cols: int
+) -> Iterator[tuple[int, slice]]:
+    """In each row, the cells nearer to a column than half a width. NaN is none."""
+    base = np.floor(col)  # apart from the fraction, so that rounding cannot take in the rim
+    firsts = (base + np.floor(col - base - halves) + 1).clip(0, cols)
+    ends = (base + np.ceil(col - base + halves)).clip(0, cols)
+    for k in np.flatnonzero(firsts < ends).tolist():
+        yield rows[k], slice(int(firsts[k]), int(ends[k]))
 
 
 def weights_of(decay: Callable[[Floats], ArrayLike], distances: Floats) -> NDArray[Any]:

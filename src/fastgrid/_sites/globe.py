@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,7 @@ from fastgrid._convolve.blocks import Block, cut
 from fastgrid._convolve.stencil import tie_floor
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.dispatch import Kernel
-from fastgrid._sites.disk import Candidate, Cell, Decay, Query, Site, weights_of
+from fastgrid._sites.disk import Candidate, Cell, Decay, Query, Site, spans_of, weights_of
 from fastgrid._sites.sphere import MEAN_RADIUS, Sphere, cell_metres
 from fastgrid._validation import Floats, Raster, Slices, as_allowed, as_buffer, as_native, is_native
 
@@ -63,6 +64,19 @@ class GlobeDisk:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return GlobeDisk, (self.shape, self.radius, self.decay, self.bounds)
+
+    @property
+    def geometry(self) -> Sphere:
+        return self.sphere
+
+    def spans_around(self, row: float, col: float) -> Iterator[tuple[int, slice]]:
+        latitude = self.bounds[3] - (row + 0.5) * self.degrees[0]
+        if abs(latitude) > 90 + ROUNDING * self.degrees[0]:
+            raise ValueError(f"an existing site at row {row:g} lies past a pole")
+        rows, angles = map(np.array, self.sphere.angles_around(latitude))
+        turn = 360 / self.degrees[1]
+        for centre in col % turn - turn, col % turn, col % turn + turn:
+            yield from spans_of(rows, centre, angles / self.degrees[1], self.shape[1])
 
     def outline(self, radius: float) -> "GlobeDisk":
         return GlobeDisk(self.shape, radius, "uniform", self.bounds)

@@ -1,6 +1,7 @@
 """The disk on a flat grid, where one offset table serves every cell."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,10 @@ from fastgrid._convolve.blocks import Block
 from fastgrid._convolve.stencil import DiskStencil
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._sites import in_memory
-from fastgrid._sites.disk import Candidate, Cell, Decay, Query, Site, weights_of
+from fastgrid._sites.disk import Candidate, Cell, Decay, Query, Site, spans_of, weights_of
 from fastgrid._validation import Floats, Raster, as_allowed, as_buffer, as_length, as_native
+
+RIM = 1 - 1e-14  # of the radius: a cell on the rim is left out, as in the stencil
 
 
 def cell_sides(cell_size: Any) -> tuple[float, float]:
@@ -49,6 +52,18 @@ class PlaneDisk:
     @property
     def reach(self) -> tuple[int, int]:
         return self.stencil.reach
+
+    @property
+    def geometry(self) -> DiskStencil:
+        return self.stencil
+
+    def spans_around(self, row: float, col: float) -> Iterator[tuple[int, slice]]:
+        (height, width), rim = self.sides, min(self.radius * RIM, 1e300)
+        first, end = np.clip([row - rim / height, row + rim / height + 1], 0, self.shape[0])
+        rows = np.arange(int(first), int(end))
+        down = abs(rows - row) * height
+        halves = np.sqrt((rim - down).clip(0)) * np.sqrt(rim + down) / width
+        return spans_of(rows, col, halves, self.shape[1])
 
     def outline(self, radius: float) -> "PlaneDisk":
         return PlaneDisk(self.shape, radius, None, self.sides)

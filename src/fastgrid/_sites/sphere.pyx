@@ -8,11 +8,12 @@ where the grid reaches round the Earth. The angle is the shorter way round, so n
 This module is compiled once, with no fused multiply-add, so the rim is the same on every path.
 """
 
-from libc.math cimport INFINITY, M_PI, atanh, cos, sin, sqrt
+from libc.math cimport INFINITY, M_PI, asin, atanh, cos, fabs, sin, sqrt
 
 from fastgrid._runtime.buffer cimport FLOAT64, Buffer
 
 MEAN_RADIUS = 6_371_008.8
+cdef double DIAMETER = 2 * MEAN_RADIUS
 cdef double EQUATOR = 6_378_137.0
 cdef double SQUARED_ECCENTRICITY = 6.69437999014132e-3
 cdef double RADIANS = M_PI / 180
@@ -20,12 +21,17 @@ cdef double RADIANS = M_PI / 180
 
 def chord_of(double distance):
     """In units of 2R. No distance is longer than half-way round."""
-    cdef double angle = distance / (2 * MEAN_RADIUS)
+    cdef double angle = distance / DIAMETER
     return sin(angle) if angle <= M_PI / 2 else INFINITY
 
 
 cdef inline double normal_radius(double latitude) noexcept nogil:
     return EQUATOR / sqrt(1 - SQUARED_ECCENTRICITY * sin(latitude) ** 2)
+
+
+cdef void locate(double latitude, double* axial, double* polar) noexcept nogil:
+    cdef double normal = normal_radius(latitude) / DIAMETER
+    axial[0], polar[0] = normal * cos(latitude), normal * (1 - SQUARED_ECCENTRICITY) * sin(latitude)
 
 
 def cell_metres(double latitude, double height, double width):
@@ -72,18 +78,16 @@ cdef class Sphere:
                  double slack=0):
         cdef Geometry* geometry = &self.geometry
         cdef Py_ssize_t i, j, rows = shape[0], cols = shape[1]
-        cdef double latitude, normal, diameter = 2 * MEAN_RADIUS
+        cdef double latitude
         self.memory = Arena()
         geometry.rows, geometry.cols, geometry.slack = rows, cols, slack
-        geometry.diameter = diameter
+        geometry.diameter = DIAMETER
         geometry.limit = (chord_of(radius) + slack) ** 2
         geometry.axial = <double*>self.memory.take(3 * rows + cols + 1, sizeof(double))
         geometry.polar, geometry.areas = geometry.axial + rows, geometry.axial + 2 * rows
         for i in range(rows):
             latitude = max(north - (i + 0.5) * height, -90) * RADIANS
-            normal = normal_radius(latitude) / diameter
-            geometry.axial[i] = normal * cos(latitude)
-            geometry.polar[i] = normal * (1 - SQUARED_ECCENTRICITY) * sin(latitude)
+            locate(latitude, &geometry.axial[i], &geometry.polar[i])
             geometry.areas[i] = zone_area(latitude, height * RADIANS) / (height * RADIANS)
 
         cdef Py_ssize_t inside = <Py_ssize_t>min(180 / width + 1, <double>cols)
@@ -127,6 +131,22 @@ cdef class Sphere:
                 for j in range(max(start - width, 0), min(start + width + 1, cols)):
                     values[i * cols + j] = -INFINITY
         return slice(first, last)
+
+    def angles_around(self, double latitude):
+        """The rows in reach of a point, and in each the degrees of longitude that are."""
+        cdef const Geometry* geometry = &self.geometry
+        cdef double axial, polar, room
+        cdef Py_ssize_t row
+        cdef list rows = [], angles = []
+        locate(latitude * RADIANS, &axial, &polar)
+        for row in range(geometry.rows):
+            room = (geometry.limit - (axial - geometry.axial[row]) ** 2
+                    - (polar - geometry.polar[row]) ** 2)
+            if room > 0:
+                room /= 4 * fabs(axial * geometry.axial[row])
+                rows.append(row)
+                angles.append(2 * asin(sqrt(room)) / RADIANS if room <= 1 else 360.0)
+        return rows, angles
 
     def holds(self, Py_ssize_t row, Py_ssize_t other, Py_ssize_t across):
         """Whether a cell of another row, so many columns away, counts or is the centre."""

@@ -17,6 +17,7 @@ Contest formats, from standard input or a named file:
 
 Rasters, pictures and maps:
   sites    the best sites on a raster or a table
+  cover    new sites that reach the most, given those already there
   blur     blur a picture
   restore  sharpen a blurred, noisy picture
   route    the fewest obstacles to remove from a map
@@ -24,7 +25,7 @@ Rasters, pictures and maps:
 `fastgrid COMMAND --help` says more. The contest formats:
 """
 STDIN_COMMANDS = ("xm", "deblur", "reach")
-COMMANDS = (*STDIN_COMMANDS, "sites", "blur", "restore", "route")
+COMMANDS = (*STDIN_COMMANDS, "sites", "cover", "blur", "restore", "route")
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -1,62 +1,24 @@
-"""The pictures that --plot draws, through matplotlib and whatever its settings are."""
+"""What --plot draws of pictures and routes, whatever matplotlib's settings are."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from matplotlib import colormaps, style
+from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from matplotlib.patches import Ellipse, Patch
-from matplotlib.patheffects import withStroke
+from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
-from fastgrid._io.dataset import Array, Cells, Dataset, windows_of
+from fastgrid._io.dataset import Array, Dataset
 from fastgrid._io.output import replacing
 
 _DPI = 110
 _INCHES = 6.5  # the longer side of a panel
 _MAX_ASPECT = 8  # a thinner strip is stretched, or it would vanish
 _MAX_SIDE = 1500  # in cells; a larger grid is thinned, as the picture could not show more
-_MAX_NUMBERED_SITES = 30
 _FREE, _OBSTACLE, _WALL = "white", "#a3abb5", "#22262b"
 _ROUTE, _REMOVED = "#0b62c4", "#e0281b"
-
-
-@style.context("default")
-def plot_sites(
-    path: Path,
-    field: Cells,
-    sites: Sequence[tuple[int, int, float]],
-    radius: float,
-    cell_size: tuple[float, float],
-) -> None:
-    """Draw the field of sums and each site's disk."""
-    shape, step = field.shape, _step(field.shape)
-    thinned = np.empty((-(-shape[0] // step), -(-shape[1] // step)))
-    for rows, cols in windows_of(field):
-        sample = field[rows, cols][-rows.start % step :: step, -cols.start % step :: step]
-        top, left = -(-rows.start // step), -(-cols.start // step)
-        thinned[top : top + sample.shape[0], left : left + sample.shape[1]] = sample
-
-    figure, axes = _grid_axes(shape, cell_size[0] / cell_size[1])
-    colours = colormaps["viridis"].with_extremes(bad="#e4e4e4")
-    image = axes.imshow(thinned, cmap=colours, aspect="auto", extent=_extent(thinned, step))
-    figure.colorbar(image, label="sum over the disk", cax=axes.inset_axes((1.03, 0, 0.035, 1)))
-    outline = [withStroke(linewidth=3, foreground="black")]
-    # A rim that lies far outside the picture would take Matplotlib for ever to stroke.
-    radius = min(radius, 2 * sum(shape) * max(cell_size))
-    height, width = (2 * radius / side for side in cell_size)
-    for rank, (row, col, _) in enumerate(sites, 1):
-        disk = Ellipse((col, row), width, height, fill=False, color="white", path_effects=outline)
-        axes.add_artist(disk)
-        axes.plot(col, row, "o", color=_REMOVED, markeredgecolor="white", markersize=5)
-        if rank <= _MAX_NUMBERED_SITES:
-            label = axes.annotate(str(rank), (col, row), (4, 4), textcoords="offset points")
-            label.set(color="white", weight="bold", path_effects=outline)
-    axes.set_title("The best site" if len(sites) == 1 else f"The best {len(sites)} sites")
-    _save(figure, path)
 
 
 @style.context("default")
@@ -70,7 +32,7 @@ def plot_restored(path: Path, picture: Dataset, planes: Array) -> None:
         low, high = 0.0, 255.0
     else:  # Deeper pictures seldom fill their range.
         low, high = float(np.nanmin(before)), float(np.nanmax(before))
-    step = _step(before.shape)
+    step = thinning(before.shape)
     figure = Figure((1.8 * _INCHES, _INCHES))
     figure.subplots_adjust(wspace=0.03)
     panels = {"Blurred": before, "Restored": after}
@@ -81,7 +43,7 @@ def plot_restored(path: Path, picture: Dataset, planes: Array) -> None:
         axes.imshow(shown, cmap="gray", vmin=0, vmax=1)
         axes.set_title(title)
         axes.set_axis_off()
-    _save(figure, path)
+    save(figure, path)
 
 
 @style.context("default")
@@ -89,7 +51,7 @@ def plot_route(
     path: Path, obstacles: Array, walls: Array | None, cells: Array, removed: Array
 ) -> None:
     """Draw a map with a route and the obstacles to remove."""
-    step = _step(obstacles.shape)
+    step = thinning(obstacles.shape)
     terrain = obstacles.astype(np.uint8)
     key = [Patch(color=_OBSTACLE, label="obstacle")]
     if walls is not None:
@@ -98,9 +60,11 @@ def plot_route(
     for axis in (0, 1):  # The maximum keeps thin obstacles that sampling would miss.
         terrain = np.maximum.reduceat(terrain, range(0, terrain.shape[axis], step), axis)
 
-    figure, axes = _grid_axes(obstacles.shape)
+    figure, axes = grid_axes(obstacles.shape)
     colours = ListedColormap([_FREE, _OBSTACLE, _WALL])
-    axes.imshow(terrain, cmap=colours, vmin=0, vmax=2, aspect="auto", extent=_extent(terrain, step))
+    axes.imshow(
+        terrain, cmap=colours, vmin=0, vmax=2, aspect="auto", extent=extent_of(terrain, step)
+    )
     marks = axes.plot(*cells.T[::-1], color=_ROUTE, linewidth=1.8, label="route")
     for label, at, marker, colour in [
         ("start", cells[:1], "o", _ROUTE),
@@ -111,18 +75,18 @@ def plot_route(
         marks[-1].set(markersize=9, markeredgecolor="white", markeredgewidth=0.7, zorder=3)
     axes.legend(handles=[*marks, *key], loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
     axes.set_title(f"Removals: {len(removed)}    Steps: {len(cells) - 1}", pad=10)
-    _save(figure, path)
+    save(figure, path)
 
 
-def _step(shape: tuple[int, ...]) -> int:
+def thinning(shape: tuple[int, ...]) -> int:
     return -(-max(shape[:2]) // _MAX_SIDE)
 
 
-def _extent(thinned: Array, step: int) -> tuple[float, float, float, float]:
+def extent_of(thinned: Array, step: int) -> tuple[float, float, float, float]:
     return -0.5, thinned.shape[1] * step - 0.5, thinned.shape[0] * step - 0.5, -0.5
 
 
-def _grid_axes(shape: tuple[int, ...], cell_aspect: float = 1) -> tuple[Figure, Axes]:
+def grid_axes(shape: tuple[int, ...], cell_aspect: float = 1) -> tuple[Figure, Axes]:
     """Return axes of the grid's proportions. Saving widens the figure to take in the labels."""
     aspect = min(max(cell_aspect * shape[0] / shape[1], 1 / _MAX_ASPECT), _MAX_ASPECT)
     figure = Figure((_INCHES / max(aspect, 1), _INCHES * min(aspect, 1)))
@@ -133,6 +97,6 @@ def _grid_axes(shape: tuple[int, ...], cell_aspect: float = 1) -> tuple[Figure, 
     return figure, axes
 
 
-def _save(figure: Figure, path: Path) -> None:
+def save(figure: Figure, path: Path) -> None:
     with replacing(path) as draft:
         figure.savefig(draft, format="png", dpi=_DPI, bbox_inches="tight")

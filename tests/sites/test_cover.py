@@ -1,0 +1,107 @@
+import itertools
+
+import dask.array as da
+import numpy as np
+import plain
+import pytest
+from grids import sparse
+
+from fastgrid import Cover, Site, best_site, cover
+
+WORLD = (-180, -90, 180, 90)
+# A shape, a radius and the rest of the geometry.
+DISKS = [
+    ((23, 71), 4.5, {}),
+    ((40, 9), 5, {"cell_size": (1, 2)}),
+    ((1, 90), 7, {}),
+    ((18, 70), 2.5e6, {"lonlat": WORLD}),
+    ((20, 45), 9e5, {"lonlat": (-170, 40, 175, 90)}),
+]
+
+
+def reach_matrix(shape, radius, cell_size=(1, 1), lonlat=None):
+    if lonlat:
+        return plain.ground_distances(shape, lonlat) < radius
+    cells = np.indices(shape).reshape(2, -1).T * cell_size
+    return plain.is_nearer(np.hypot(*(cells[:, None] - cells).T), radius)
+
+
+@pytest.mark.parametrize(("shape", "radius", "geometry"), DISKS)
+@pytest.mark.parametrize("count", [1, 7, 400])
+@pytest.mark.parametrize("restricted", [False, True])
+def test_the_contract(level, shape, radius, geometry, count, restricted, rng):
+    grid = np.where(rng.random(shape) < 0.2, np.nan, rng.lognormal(0, 2, shape))
+    allowed, existing = rng.random(shape) < 0.1, rng.integers(shape, size=(2, 2))
+    options = geometry | ({"allowed": allowed, "existing": existing} if restricted else {})
+    result = cover(grid, radius, count, **options, workers=1)
+    assert result == cover(da.from_array(grid, 16), radius, count, **options, workers=3)
+
+    near, weights = reach_matrix(shape, radius, **geometry), np.nan_to_num(grid).ravel()
+    places = (allowed if restricted else ~np.isnan(grid)).ravel()
+    given = near[np.ravel_multi_index(existing.T, shape)].any(axis=0) & restricted
+    assert (result.before, result.total) == pytest.approx((weights @ given, weights.sum()))
+    chosen, done = [row * shape[1] + col for row, col, _ in result.sites], given.copy()
+    assert places[chosen].all() and len(set(chosen)) == len(chosen) <= count
+    for site, index in zip(result.sites, chosen, strict=True):
+        gains = near[chosen] @ (weights * ~done)
+        assert (
+            0
+            < site.value
+            == pytest.approx(gains.max())
+            == pytest.approx(gains[chosen.index(index)])
+        )
+        done |= near[index]
+    assert result.covered == pytest.approx(weights @ done)
+    if len(chosen) < count:
+        assert not (near[places] @ (weights * ~done)).any()
+    for site in chosen[:7] if len(chosen) == count else ():  # no one site could do better
+        others = given | near[[index for index in chosen if index != site]].any(axis=0)
+        assert (near[places] @ (weights * ~others)).max() <= weights @ (
+            near[site] & ~others
+        ) + 1e-4 * result.covered
+
+
+def test_small_cases_reach_the_optimum(rng):
+    near = reach_matrix((5, 7), 1.9)
+    triples = near[np.array(list(itertools.combinations(range(35), 3)))].any(axis=1)
+    for _ in range(20):
+        grid = rng.lognormal(size=(5, 7))
+        assert cover(grid, 1.9, 3).covered == pytest.approx((triples @ grid.ravel()).max(), 0.01)
+
+
+def test_it_beats_the_greedy_choice():
+    assert cover([[4, 0, 5, 0, 5, 0, 4]], 1.5, 2).covered == 18
+
+
+def test_one_site_is_the_best_site(rng):
+    grid = sparse((200, 300), rng)
+    (site,) = cover(grid, 30, 1).sites
+    assert site.value == pytest.approx(best_site(grid, 30, decay="uniform").value)
+
+
+def test_existing_sites_anywhere():
+    ones = np.ones((9, 9))
+    assert cover(ones, 5, 0, existing=[(4, 4)]).before == 69
+    assert cover(ones, 1, 0, existing=[(0.5, 0.5), (-0.5, 8), (99, 1e30)]).before == 5
+    assert cover(ones, 1e400, 3, existing=(-50, 0)) == Cover([], 81, 81, 81)
+    assert cover(ones, 0, 3, existing=(1, 1)) == Cover([], 0, 0, 81)
+    strip = {"lonlat": (-180, -0.5, 180, 0.5), "existing": [(0, -0.5)]}
+    assert cover(np.ones((1, 360)), 2e5, 0, **strip).before == 4
+    assert cover([[0, 5e-324]], 1, 9).sites == [Site(0, 1, 5e-324)]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"grid": [[1, -1]]}, "negative"),
+        ({"grid": [[1, np.inf]]}, "infinity"),
+        ({"grid": np.broadcast_to(1.0, (10**5, 10**5))}, "limit for cover"),
+        ({"existing": [(0, np.nan)]}, "finite"),
+        ({"existing": [(0, 1, 2)]}, "row, col"),
+        ({"existing": [(-9, 0)], "lonlat": WORLD}, "past a pole"),
+        ({"count": -1}, "count must be"),
+    ],
+)
+def test_bad_arguments(arguments, words):
+    with pytest.raises(ValueError, match=words):
+        cover(**{"grid": np.ones((3, 3)), "radius": 2, "count": 1} | arguments)
