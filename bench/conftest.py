@@ -1,6 +1,7 @@
 """Race fastgrid against its peers, and record the ratios with pytest-benchmark's results."""
 
 import importlib.metadata
+import itertools
 import statistics
 import time
 
@@ -8,8 +9,19 @@ import machine
 import numpy as np
 import pytest
 
-LIBRARIES = ["numpy", "scipy", "opencv-python-headless", "scikit-image", "dijkstra3d"]
-SLOWER = 3  # a peer whose trial call is this many times the best so far is not timed again
+LIBRARIES = [
+    "numpy",
+    "scipy",
+    "opencv-python-headless",
+    "scikit-image",
+    "diplib",
+    "dijkstra3d",
+    "tcod",
+    "pyastar2d",
+    "valeriepieris",
+]
+TURNS = 3
+SLOWER = 1.5  # a peer whose trial call is this many times the best so far is not timed again
 SETTLE_SECONDS = 0.1  # BLAS threads spin for about this long after a call
 
 
@@ -51,8 +63,13 @@ def warm(function):
 
 
 @pytest.fixture
-def rng(request):
-    return np.random.default_rng(request.config.getoption("seed"))
+def seed(request):
+    return request.config.getoption("seed")
+
+
+@pytest.fixture
+def rng(seed):
+    return np.random.default_rng(seed)
 
 
 @pytest.fixture
@@ -70,18 +87,27 @@ def race(benchmark, request):
 
     def run(group, ours, peers, agree, *, at_least=None, at_most=None, mean=None, scale=1):
         time.sleep(SETTLE_SECONDS)
-        first, result = warm(ours)
-        benchmark.group = group
-        benchmark.pedantic(ours, rounds=max(rounds(first), 1))
-        times = {}
+        our_first, result = warm(ours)
+        firsts = {}
         for name, peer in peers.items():
-            first, expected = warm(peer)
+            firsts[name], expected = warm(peer)
             assert agree(result, expected), f"{name} has another answer"
             del expected
-            again = rounds(first) if first < SLOWER * min(times.values(), default=first) else 0
-            times[name] = statistics.median([timed(peer)[0] for _ in range(again)] or [first])
-        name = min(times, key=times.get)
-        our_time, peer_time = benchmark.stats.stats.median, scale * times[name]
+        del result
+        # The sides take turns, so that a slow spell of the machine falls on both.
+        calls = {None: ours} | {
+            n: peers[n] for n in peers if firsts[n] < SLOWER * min(firsts.values())
+        }
+        firsts[None], samples = our_first, {name: [] for name in calls}
+        for _, name in itertools.product(range(TURNS), calls):
+            samples[name] += [
+                timed(calls[name])[0] for _ in range(-(-rounds(firsts[name]) // TURNS))
+            ]
+        times = {name: statistics.median(samples[name] or [firsts[name]]) for name in calls}
+        our_time, name = times.pop(None), min(times, key=times.get)
+        peer_time = scale * times[name]
+        benchmark.group = group
+        benchmark.pedantic(tuple, rounds=1)  # The plugin saves only what it has run.
         benchmark.extra_info.update(
             seconds=float(f"{our_time:.4g}"),
             peer=name,
@@ -97,11 +123,17 @@ def race(benchmark, request):
 
 @pytest.fixture
 def weigh(benchmark):
-    """Record what `measure()` returns as a figure for memory."""
+    """Record what `measure()` returns as a figure that is no time."""
 
-    def run(group, measure, unit, at_most):
+    def run(group, measure, unit, at_most=None, *, at_least=None, mean=None):
         benchmark.group = group
         figure = benchmark.pedantic(measure, rounds=1)
-        benchmark.extra_info.update(figure=round(figure, 1), unit=f" {unit}", at_most=at_most)
+        benchmark.extra_info.update(
+            figure=float(f"{figure:.4g}"),
+            unit=f" {unit}",
+            at_most=at_most,
+            at_least=at_least,
+            mean=mean,
+        )
 
     return run

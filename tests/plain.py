@@ -188,6 +188,27 @@ def dijkstra(obstacles, sources, walls=None):
     return best
 
 
+def lengths_by_removals(obstacles, start, walls, diagonal):
+    """The shortest length to each (cell, removals), for up to 12 removals."""
+    ground = {cell: int(v != 0) for cell, v in np.ndenumerate(obstacles) if not walls[cell]}
+    heap, best = [(0.0, ground[start], start)] if start in ground else [], {}
+    while heap:
+        length, removals, (row, col) = heapq.heappop(heap)
+        if removals > 12 or ((row, col), removals) in best:
+            continue
+        best[(row, col), removals] = length
+        for i, j in itertools.product((-1, 0, 1), repeat=2):
+            cell, beside = (
+                (row + i, col + j),
+                [ground.get((row + i, col)), ground.get((row, col + j))],
+            )
+            if cell in ground and (
+                abs(i) + abs(j) == 1 or (diagonal and i and j and beside == [0, 0])
+            ):
+                heapq.heappush(heap, (length + math.hypot(i, j), removals + ground[cell], cell))
+    return best
+
+
 def farthest_by_budget(obstacles, walls=None):
     """For each count of removals, the largest squared distance of a pair that needs so many."""
     farthest = {}

@@ -124,7 +124,7 @@ except KeyboardInterrupt:
     "call",
     [
         "bfs.fill_costs(terrain, Buffer(np.zeros((1, 2), np.int64)), None, costs)",
-        "bfs.find_route(terrain, (0, 0), (9999, 9999))",
+        "bfs.flood_route(terrain, (0, 0), (9999, 9999))",
         "regions.Graph(terrain)",
     ],
 )

@@ -1,22 +1,34 @@
 """Obstacles: how far can one get by removing at most so many?
 
-Moves go to the four neighbours. A non-zero cell is an obstacle, and each one on a path costs 1,
-both ends included. `walls` marks cells that can never be entered.
+Moves go to the four neighbours, or for a route the eight. A non-zero cell is an obstacle, and each
+one on a path costs 1, both ends included. `walls` marks cells that can never be entered.
 """
 
 import math
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastgrid._obstacles import bfs, terrain
+from fastgrid._obstacles import bfs, routes, terrain
 from fastgrid._obstacles.farthest_pair import find_pair
 from fastgrid._runtime.buffer import Buffer
-from fastgrid._validation import as_array, as_cells, as_count, as_flags, as_workers, same_shape
+from fastgrid._validation import (
+    any_array,
+    as_array,
+    as_cells,
+    as_count,
+    as_flags,
+    as_workers,
+    is_native,
+    same_shape,
+)
 
 UNREACHABLE: Final = 2**31 - 1
 """The cost of a cell out of reach. It is the largest int32, so `costs <= t` is always right."""
+
+_CELL = np.dtype((np.int64, 2))
+_INTS = (int, np.int64, np.int32)
 
 
 class Route(NamedTuple):
@@ -24,6 +36,12 @@ class Route(NamedTuple):
 
     cells: NDArray[np.int64]
     removed: NDArray[np.int64]
+
+    @property
+    def length(self) -> float:
+        """1 for each straight step, and the root of 2 for each diagonal one."""
+        diagonals = int(np.diff(self.cells, axis=0).all(axis=1).sum())
+        return len(self.cells) - 1 - diagonals + diagonals * math.sqrt(2)
 
 
 class Pair(NamedTuple):
@@ -47,7 +65,7 @@ def removal_costs(
     ----------
     obstacles : array_like, 2-D
         Non-zero is an obstacle, which costs 1 to cross, start on or end on. NaN is an error.
-    sources : (row, col), or a sequence of them
+    sources : (row, col), a sequence of them, or a boolean mask
         A source on a wall reaches nothing.
     budget : int, optional
         Search no further than this cost.
@@ -70,7 +88,10 @@ def removal_costs(
     array([[0, 1, 1, 2]], dtype=int32)
     """
     blocked, barred = _map(obstacles, walls)
-    cells = as_cells(sources, "sources", blocked.shape)
+    if (given := any_array(sources, "sources")).dtype == bool:
+        same_shape(given, "sources", blocked.shape)
+        given = np.argwhere(as_flags(given, "sources"))
+    cells = as_cells(given, "sources", blocked.shape)
     budget = None if budget is None else as_count(budget, "budget")
     costs = np.full(blocked.shape, UNREACHABLE, np.int32)
     if len(cells):
@@ -81,9 +102,18 @@ def removal_costs(
 
 
 def removal_route(
-    obstacles: ArrayLike, start: ArrayLike, goal: ArrayLike, *, walls: ArrayLike | None = None
+    obstacles: ArrayLike,
+    start: ArrayLike,
+    goal: ArrayLike,
+    *,
+    walls: ArrayLike | None = None,
+    diagonal: bool = False,
+    budget: int | None = None,
 ) -> Route | None:
-    """The path with the fewest removals and, among those, the fewest steps.
+    """The route with the fewest removals and then the shortest, or the shortest within a budget.
+
+    Among equal routes it takes one that looks straight. On a bool or integer map, only the part
+    that the search reaches is read.
 
     Parameters
     ----------
@@ -91,11 +121,15 @@ def removal_route(
         As for `removal_costs`.
     start, goal : (row, col)
         The two ends.
+    diagonal : bool
+        Allow diagonal steps, of length √2, where both cells beside the step are free.
+    budget : int, optional
+        Take the shortest route that removes at most so many, and then the fewest.
 
     Returns
     -------
     Route or None
-        None if walls part the two ends.
+        None if walls part the two ends, or no route is within the budget.
 
     Raises
     ------
@@ -104,16 +138,17 @@ def removal_route(
 
     Examples
     --------
-    >>> removal_route([[0, 1, 0], [0, 1, 1]], (1, 0), (0, 2)).removed
-    array([[0, 1]])
+    >>> zigzag = [[0, 0, 0], [1, 1, 0], [0, 0, 0], [0, 1, 1], [0, 0, 0]]
+    >>> removal_route(zigzag, (0, 0), (4, 2)).length
+    10.0
+    >>> removal_route(zigzag, (0, 0), (4, 2), budget=1).length
+    6.0
     """
-    blocked, barred = _map(obstacles, walls)
+    blocked, barred = _map(obstacles, walls, whole=False)
     ends = _cell(start, "start", blocked.shape), _cell(goal, "goal", blocked.shape)
-    found = bfs.find_route(terrain.Terrain(Buffer(blocked), barred), *ends)
-    if found is None:
-        return None
-    cells = np.frombuffer(found, np.int64).reshape(-1, 2)
-    return Route(cells, cells[blocked[cells[:, 0], cells[:, 1]]])
+    budget = None if budget is None else as_count(budget, "budget")
+    found = routes.find_route(Buffer(blocked), barred, *ends, diagonal, budget)
+    return found and Route(np.frombuffer(found[0], _CELL), np.frombuffer(found[1], _CELL))
 
 
 def farthest_pair(
@@ -155,18 +190,35 @@ def farthest_pair(
     return Pair(start, end, math.sqrt(squared))
 
 
-def _map(obstacles: ArrayLike, walls: ArrayLike | None) -> tuple[NDArray[np.bool_], Buffer | None]:
+def _map(
+    obstacles: ArrayLike, walls: ArrayLike | None, whole: bool = True
+) -> tuple[NDArray[Any], Buffer | None]:
     array = as_array(obstacles, "obstacles")
     terrain.check_size(*array.shape)
-    blocked = np.ascontiguousarray(as_flags(array, "obstacles"))
     if walls is None:
-        return blocked, None
-    array = as_array(walls, "walls")
-    same_shape(array, "walls", blocked.shape)
-    return blocked, Buffer(np.ascontiguousarray(as_flags(array, "walls")))
+        return _flags(array, "obstacles", whole), None
+    barred = as_array(walls, "walls")
+    same_shape(barred, "walls", array.shape)
+    return _flags(array, "obstacles", whole), Buffer(_flags(barred, "walls", whole))
 
 
-def _cell(value: ArrayLike, name: str, shape: tuple[int, ...]) -> tuple[int, int]:
+def _flags(array: NDArray[Any], name: str, whole: bool) -> NDArray[Any]:
+    """Integers need no check, so a search that may not read them `whole` takes them as they lie."""
+    if not whole and type(array) is np.ndarray and array.dtype.kind != "f" and is_native(array):
+        return array
+    return np.ascontiguousarray(as_flags(array, name))
+
+
+def _cell(value: Any, name: str, shape: tuple[int, ...]) -> tuple[int, int]:
+    if type(value) is tuple and len(value) == 2:  # NumPy's checks would outlast a short search
+        row, col = value
+        if (
+            type(row) in _INTS
+            and type(col) in _INTS
+            and 0 <= row < shape[0]
+            and 0 <= col < shape[1]
+        ):
+            return value
     cells = as_cells(value, name, shape)
     if len(cells) != 1:
         raise ValueError(f"{name} must be one cell, (row, col)")

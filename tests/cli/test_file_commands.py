@@ -217,6 +217,7 @@ def test_route_on_a_moving_ai_map(run):
         "to        0,4",
         "distance  4.000",
         "steps     8",
+        "length    8.000",
         "removals  1",
         "remove    2,2",
     ]
@@ -247,6 +248,15 @@ def test_route_goes_around_walls(run, refuse):
     assert len(run(f"route a.csv {ACROSS} --walls gap.csv --json --plot a.png")["removed"]) == 3
     assert "walls block" in refuse(f"route a.csv {ACROSS} --walls a.csv")
     assert "a.csv" in refuse("route a.csv --from 0,0 --to 3,0")
+
+
+def test_route_with_a_budget_and_diagonals(run, refuse):
+    save("a.csv", MAZE)
+    save("open.csv", 0 * MAZE)
+    assert run(f"route a.csv {ACROSS} --budget 3 --json")["length"] == 4
+    assert "length    4.828" in run("route open.csv --from 0,0 --to 2,4 --diagonal --plot a.png")
+    assert "the least is 1" in refuse(f"route a.csv {ACROSS} --budget 0")
+    assert "goal, 0,1, lies on a wall" in refuse("route a.csv --from 0,0 --to 0,1 --walls a.csv")
 
 
 def test_route_does_not_guess_what_is_an_obstacle(run, refuse):
@@ -344,7 +354,7 @@ def test_a_missing_extra_gives_the_install_command(refuse, monkeypatch):
         "sites a.csv --radius 2km --spacing 3",
         "blur a.png b.png --distance 1.5",
         "route a.csv --from 0,0",
-        "route a.csv --from 0,0 --to 1,1 --budget 2",
+        "route a.csv --to 1,1 --budget 2",
     ],
 )
 def test_wrong_usage_exits_with_2(command):

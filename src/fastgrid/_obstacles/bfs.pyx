@@ -157,7 +157,7 @@ cdef bint search_between(Search* search, start, goal, Py_ssize_t trial) except -
     return search.last == UINT64_MAX or <Py_ssize_t>(search.last & INDEX_MASK) == search.goal
 
 
-def find_route(Terrain terrain, start, goal, budget=None):
+def flood_route(Terrain terrain, start, goal, budget=None):
     """The route's cells as int64 (row, col) pairs in a bytearray, or None if there is none.
 
     Searching from the more enclosed end can visit a small part of what the other would, as in a
@@ -168,6 +168,7 @@ def find_route(Terrain terrain, start, goal, budget=None):
     prepare(&search, terrain, budget, memory)
     cdef Py_ssize_t trial = search.map.rows * search.map.cols // TRIAL_SHARE
     cdef bint backwards = False
+    terrain.lay_out()
     if not search_between(&search, start, goal, trial):
         reached = search.cost, search.last
         terrain.lay_out()

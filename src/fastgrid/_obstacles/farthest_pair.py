@@ -11,7 +11,7 @@ Everything here is an integer, so the same pair wins on every CPU.
 
 from math import isqrt
 
-from fastgrid._obstacles.bfs import find_route
+from fastgrid._obstacles.bfs import flood_route
 from fastgrid._obstacles.regions import Graph
 from fastgrid._obstacles.terrain import Terrain
 from fastgrid._runtime.buffer import Buffer
@@ -46,7 +46,7 @@ def find_pair(
         ideal = (rows - 1) ** 2 + (cols - 1) ** 2, (0, 0), (rows - 1, cols - 1)
     else:
         ideal = _search(Terrain(obstacles, walls, "free"), (rows, cols), 0, workers)
-    if find_route(Terrain(obstacles, walls), ideal[1], ideal[2], budget) is not None:
+    if flood_route(Terrain(obstacles, walls, whole=False), ideal[1], ideal[2], budget) is not None:
         return ideal
     return _search(Terrain(obstacles, walls), (rows, cols), budget, workers)
 

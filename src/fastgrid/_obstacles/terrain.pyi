@@ -10,4 +10,5 @@ class Terrain:
         obstacles: Buffer,
         walls: Buffer | None = None,
         treat: Literal["free", "closed"] | None = None,
+        whole: bool = True,
     ) -> None: ...

@@ -12,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from fastgrid._io.dataset import Array, Dataset
 from fastgrid._io.output import replacing
+from fastgrid.obstacles import Route
 
 _DPI = 110
 _INCHES = 6.5  # the longer side of a panel
@@ -47,11 +48,9 @@ def plot_restored(path: Path, picture: Dataset, planes: Array) -> None:
 
 
 @style.context("default")
-def plot_route(
-    path: Path, obstacles: Array, walls: Array | None, cells: Array, removed: Array
-) -> None:
+def plot_route(path: Path, obstacles: Array, walls: Array | None, route: Route) -> None:
     """Draw a map with a route and the obstacles to remove."""
-    step = thinning(obstacles.shape)
+    (cells, removed), step = route, thinning(obstacles.shape)
     terrain = obstacles.astype(np.uint8)
     key = [Patch(color=_OBSTACLE, label="obstacle")]
     if walls is not None:
@@ -74,7 +73,7 @@ def plot_route(
         marks += axes.plot(*at.T[::-1], marker, color=colour, label=label, clip_on=False)
         marks[-1].set(markersize=9, markeredgecolor="white", markeredgewidth=0.7, zorder=3)
     axes.legend(handles=[*marks, *key], loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
-    axes.set_title(f"Removals: {len(removed)}    Steps: {len(cells) - 1}", pad=10)
+    axes.set_title(f"Removals: {len(removed)}    Length: {route.length:.6g}", pad=10)
     save(figure, path)
 
 

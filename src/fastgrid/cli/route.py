@@ -17,8 +17,8 @@ from fastgrid.cli._progress import Progress
 def main(argv: list[str]) -> None:
     parser = _parser()
     args = parser.parse_args(argv)
-    if [args.start, args.goal].count(None) != (0 if args.budget is None else 2):
-        parser.error("give either --from and --to, or --budget")
+    if (args.start is None) != (args.goal is None) or (args.start is None and args.budget is None):
+        parser.error("give --from and --to, or --budget, or all three")
 
     with Progress("reading") as progress, naming(args.file):
         grid = formats.read(args.file)
@@ -31,19 +31,21 @@ def main(argv: list[str]) -> None:
             inputs += [args.walls, *barred.sources]
         check_outputs(inputs, [], args.plot)
         start, goal = args.start, args.goal
-        if args.budget is not None:
+        if start is None:
             progress.stage = "finding the farthest pair"
             start, goal, _ = fastgrid.farthest_pair(obstacles, args.budget, walls=walls)
         progress.stage = "routing"
-        route = fastgrid.removal_route(obstacles, start, goal, walls=walls)
+        budget = None if args.start is None else args.budget
+        options = {"walls": walls, "diagonal": args.diagonal, "budget": budget}
+        route = fastgrid.removal_route(obstacles, start, goal, **options)
         if route is None:
-            raise ValueError(f"walls block every route from {_text(start)} to {_text(goal)}")
+            raise ValueError(_why_not(obstacles, walls, start, goal, budget))
         if args.plot:
             from fastgrid.cli.plots import plot_route
 
             progress.stage = "drawing"
-            plot_route(args.plot, obstacles, walls, route.cells, route.removed)
-    _report(route.cells, route.removed, as_json=args.json)
+            plot_route(args.plot, obstacles, walls, route)
+    _report(route, as_json=args.json)
     for path in filter(None, (args.file, args.walls)):
         if settings := masks.ros_settings_for(path):
             note(
@@ -51,16 +53,36 @@ def main(argv: list[str]) -> None:
             )
 
 
-def _report(cells: Array, removed: Array, *, as_json: bool) -> None:
+def _why_not(
+    obstacles: Array,
+    walls: Array | None,
+    start: tuple[int, int],
+    goal: tuple[int, int],
+    budget: int | None,
+) -> str:
+    for name, cell in ("start", start), ("goal", goal):
+        if walls is not None and walls[cell]:
+            return f"the {name}, {_text(cell)}, lies on a wall"
+    ends = f"from {_text(start)} to {_text(goal)}"
+    if budget is not None and (
+        route := fastgrid.removal_route(obstacles, start, goal, walls=walls)
+    ):
+        return f"no route {ends} is within a budget of {budget}; the least is {len(route.removed)}"
+    return f"walls block every route {ends}"
+
+
+def _report(route: fastgrid.Route, *, as_json: bool) -> None:
+    cells, removed = route
     distance = math.dist(cells[0], cells[-1])
     if as_json:
-        route = {"cells": cells.tolist(), "removed": removed.tolist(), "distance": distance}
-        print(json.dumps(route))
+        lists = {"cells": cells.tolist(), "removed": removed.tolist()}
+        print(json.dumps(lists | {"distance": distance, "length": route.length}))
         return
     print(f"from      {_text(cells[0])}")
     print(f"to        {_text(cells[-1])}")
     print(f"distance  {distance:.3f}")
     print(f"steps     {len(cells) - 1}")
+    print(f"length    {route.length:.3f}")
     print(f"removals  {len(removed)}")
     if len(removed):
         print("remove   ", *map(_text, removed.tolist()))
@@ -81,7 +103,7 @@ def _cell(text: str) -> tuple[int, int]:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fastgrid route",
-        description="Find the route with the fewest obstacles to remove, then the fewest steps. "
+        description="Find the route with the fewest obstacles to remove, then the shortest. "
         "An obstacle is a dark pixel or a non-zero number.",
         epilog="example: fastgrid route maze.png --from 0,0 --to 99,99 --plot route.png",
     )
@@ -93,9 +115,11 @@ def _parser() -> argparse.ArgumentParser:
         "--budget",
         type=whole_number,
         metavar="T",
-        help="instead, join the farthest two cells that at most T removals can join",
+        help="the shortest route with at most T removals; with no ends, the farthest two cells "
+        "that so many can join",
     )
+    add("--diagonal", action="store_true", help="allow diagonal steps that cut no corner")
     add("--walls", type=Path, metavar="FILE", help="a map of the cells that can never be entered")
     add("--plot", type=Path, metavar="PNG", help="draw the map with the route")
-    add("--json", action="store_true", help="print cells, removed and distance as JSON")
+    add("--json", action="store_true", help="print the route as JSON")
     return parser

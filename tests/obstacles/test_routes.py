@@ -1,0 +1,90 @@
+"""Diagonals and budgets, against a plain Dijkstra over (cell, removals)."""
+
+import math
+
+import numpy as np
+import plain
+import pytest
+from families import FAMILIES
+from numpy.testing import assert_array_equal
+
+from fastgrid import removal_costs, removal_route
+
+
+def check_walk(route, obstacles, walls, ends, diagonal):
+    steps = abs(np.diff(route.cells, axis=0))
+    assert_array_equal(route.cells[[0, -1]], ends)
+    assert_array_equal(route.removed, route.cells[obstacles[*route.cells.T]])
+    assert (steps.max(axis=1) == 1).all() and not walls[*route.cells.T].any()
+    for (row, col), (next_row, next_col) in zip(route.cells, route.cells[1:], strict=False):
+        if row != next_row and col != next_col:
+            assert diagonal and not (obstacles | walls)[[row, next_row], [next_col, col]].any()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("walled", [0, 0.15])
+@pytest.mark.parametrize("diagonal", [False, True])
+def test_every_combination(family, walled, diagonal, rng):
+    shape = (18, 35)
+    obstacles, walls = FAMILIES[family](shape, rng), rng.random(shape) < walled
+    start = tuple(rng.integers(shape))
+    best = plain.lengths_by_removals(obstacles, start, walls, diagonal)
+    for goal in [start, *map(tuple, rng.integers(shape, size=(25, 2)))]:
+        options = [(round(best[goal, k], 9), k) for k in range(13) if (goal, k) in best]
+        for budget in (None, 0, 1, 2, 5, 12)[not options :]:
+            within = (
+                options[:1] if budget is None else [each for each in options if each[1] <= budget]
+            )
+            route = removal_route(
+                obstacles, start, goal, walls=walls, diagonal=diagonal, budget=budget
+            )
+            assert (route and (round(route.length, 9), len(route.removed))) == min(
+                within, default=None
+            )
+            if route:
+                check_walk(route, obstacles, walls, [start, goal], diagonal)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_long_routes_agree_with_the_costs(family, rng):
+    """These outlast the trials from each end."""
+    obstacles, walls = FAMILIES[family]((150, 170), rng), np.zeros((150, 170), bool)
+    for start, goal in rng.integers((150, 170), size=(8, 2, 2)):
+        fewest = removal_costs(obstacles, start)[*goal]
+        for diagonal in False, True:
+            route = removal_route(obstacles, start, goal, diagonal=diagonal)
+            again = removal_route(obstacles, goal, start, diagonal=diagonal, budget=fewest)
+            assert (len(route.removed), route.length) == (fewest, pytest.approx(again.length))
+            check_walk(route, obstacles, walls, [start, goal], diagonal)
+
+
+@pytest.mark.parametrize("diagonal", [False, True])
+@pytest.mark.parametrize("budget", [None, 2, 10**30])
+def test_an_empty_map_gives_a_straight_line(diagonal, budget, rng):
+    for start, goal in rng.integers(90, size=(60, 2, 2)):
+        route = removal_route(
+            np.zeros((90, 90), bool), start, goal, diagonal=diagonal, budget=budget
+        )
+        offsets = (route.cells - start) @ [goal[1] - start[1], start[0] - goal[0]]
+        assert abs(offsets).max() <= math.dist(start, goal)
+
+
+@pytest.mark.parametrize("dtype", [*"?bBhqQef", ">i4"])
+def test_any_type_and_layout(dtype, rng):
+    values = (rng.integers(-1, 2, (70, 50)) * (256 if dtype in "hq" else 1)).astype(dtype).T[::-1]
+    expected = removal_route(np.array(values != 0, order="C"), (3, 4), (44, 66), diagonal=True)
+    assert_array_equal(removal_route(values, (3, 4), (44, 66), diagonal=True).cells, expected.cells)
+
+
+def test_a_short_query_reads_little_of_a_huge_map():
+    route = removal_route(np.broadcast_to(0, (40_000, 40_000)), (9, 9), (12, 13), diagonal=True)
+    assert route.length == pytest.approx(1 + 3 * math.sqrt(2))
+
+
+def test_sources_as_a_mask(rng):
+    obstacles, sources = rng.random((2, 9, 2)) < 0.5
+    assert_array_equal(
+        removal_costs(obstacles, sources), removal_costs(obstacles, np.argwhere(sources))
+    )
+    with pytest.raises(ValueError, match="sources has shape"):
+        removal_costs(obstacles, sources[1:])
