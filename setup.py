@@ -11,10 +11,19 @@ from Cython.Build import cythonize
 from setuptools import Extension, setup
 
 SIMD_HEADER = Path("src/fastgrid/_runtime/simd.h")
-VECTOR_KERNELS = ["coverage", "elimination", "float32", "float64", "globe_sums", "shrink", "widths"]
+VECTOR_KERNELS = [
+    "coverage",
+    "elimination",
+    "float32",
+    "float64",
+    "globe_sums",
+    "local",
+    "shrink",
+    "widths",
+]
 # These give the same bits at every level, so they may not fuse a multiply with an add.
 UNFUSED_KERNELS = ["elimination"]
-SINGLE_KERNELS = ["float32"]  # their vectors hold float32
+SINGLE_KERNELS = ["float32", "shrink"]  # their vectors hold float32
 
 CHECKED = os.environ.get("FASTGRID_CHECKED") == "1"
 PLATFORM = sysconfig.get_platform()

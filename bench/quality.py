@@ -1,92 +1,123 @@
-"""Measure `restore`, at its defaults, against a Wiener filter tuned on the true picture.
+"""Measure how well `restore` and `find_blur` do, in dB of PSNR, against their targets.
 
-    python bench/quality.py                  # the five pictures of the target, about a minute
-    python bench/quality.py gravel coffee    # any other pictures of skimage.data
+    python bench/quality.py              # everything; tuning the peers takes a few minutes
+    python bench/quality.py found flaws  # some parts
 
-Each entry is our PSNR minus the peer's, in dB. The exit status is 1 if the target is missed.
+The exit status is 1 if a target is missed.
 """
 
 import argparse
+import io
+import itertools
 import sys
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import minimize_scalar
-from skimage import color, data, restoration
+from photographs import BLURS, HELD_OUT, PEERS, case, load, psnr, tuned_psnr, wiener
+from PIL import Image
 
 import fastgrid
+from fastgrid._imaging.diamond import kernel_of
 
-Picture = NDArray[np.float64]
-
-PICTURES = ("camera", "text", "brick", "moon", "cell")
-# The constants of `restore` were chosen on these, or on crops of them; all others are held out.
-TUNING = (
-    *("camera", "cell", "astronaut", "chelsea", "clock"),
-    *("coins", "grass", "page", "retina", "rocket"),
-)
-DISTANCES = range(1, 8)
-NOISES = (0, 0.5, 1, 2, 3)
-MEAN_TARGET, WORST_TARGET = 1.25, -0.5
-PADDING = 64
+DIAMOND_PICTURES = ("camera", "text", "brick", "moon", "cell")
 
 
-def load(name: str) -> Picture:
-    picture = getattr(data, name)()
-    grey = np.round(255 * color.rgb2gray(picture)) if picture.ndim == 3 else picture
-    return np.asarray(grey, np.float64)
+def report(name, figures, mean=-np.inf, worst=-np.inf):
+    print(
+        f"{name}: mean {np.mean(figures):+.2f}, worst {np.min(figures):+.2f} of {np.size(figures)}",
+        end="",
+    )
+    is_met = np.mean(figures).round(2) >= mean and np.min(figures) >= worst
+    print("" if is_met else f"; MISSED (targets {mean:+g} and {worst:+g})", flush=True)
+    return is_met
 
 
-def psnr(estimate: Picture, sharp: Picture) -> float:
-    return float(10 * np.log10(255**2 / np.mean((estimate - sharp) ** 2)))
+def cases(seed, kinds=BLURS, **options):
+    return [case(name, kind, seed, **options) for name in HELD_OUT for kind in kinds]
 
 
-def tuned_wiener_psnr(blurred: Picture, distance: int, sharp: Picture) -> float:
-    """The peer's best score over its balance. It is clipped to 0–255, which can only help it."""
-    offsets = np.abs(np.arange(-distance, distance + 1))
-    diamond = offsets[:, None] + offsets <= distance
-    padded = np.pad(blurred, PADDING, mode="symmetric")
-
-    def loss(log_balance: float) -> float:
-        full = restoration.wiener(padded, diamond / diamond.sum(), 10**log_balance, clip=False)
-        return -psnr(full[PADDING:-PADDING, PADDING:-PADDING].clip(0, 255), sharp)
-
-    return -float(minimize_scalar(loss, bounds=(-6, 3), options={"xatol": 0.02}).fun)
-
-
-def gain(sharp: Picture, distance: int, noise: float) -> float:
-    grain = np.random.default_rng(distance).normal(0, noise, sharp.shape)
-    blurred = np.round(fastgrid.blur(sharp, distance) + grain).clip(0, 255)
-    ours = psnr(fastgrid.restore(blurred, distance), sharp)
-    return ours - tuned_wiener_psnr(blurred, distance, sharp)
+def known(seed):
+    """Over the best of the peers, each tuned on the true picture."""
+    gains = [
+        psnr(fastgrid.restore(blurred, psf=kernel), sharp)
+        - max(tuned_psnr(peer, blurred, kernel, sharp) for peer in PEERS.values())
+        for sharp, blurred, kernel in cases(seed)
+    ]
+    for k, kind in enumerate(BLURS):
+        report(f"  {kind}", gains[k :: len(BLURS)])
+    return report("known blur, over the best peer", gains, 3, -0.3)
 
 
-def summary(gains: list[Picture]) -> str:
-    return f"mean {np.mean(gains):+.2f} dB, worst {np.min(gains):+.2f} dB"
+def found(seed):
+    losses = []
+    for sharp, blurred, kernel in (
+        each for k in range(3) for each in cases(seed + k, ["disc", "motion"])
+    ):
+        blur = fastgrid.find_blur(blurred)
+        blind = fastgrid.restore(blurred, psf=blur) if blur else blurred
+        losses.append(psnr(fastgrid.restore(blurred, psf=kernel), sharp) - psnr(blind, sharp))
+    near = np.less(losses, 0.5)
+    false = [name for name in HELD_OUT if fastgrid.find_blur(load(name))]
+    print(
+        f"found blur within 0.5 dB: {near.sum()} of {near.size}; found on sharp pictures: {false}"
+    )
+    return near.mean() >= 0.9 and not false
 
 
-def print_table(name: str, gains: Picture) -> None:
-    print(f"### {name} ({'tuning' if name in TUNING else 'held out'}): {summary([gains])}\n")
-    print("| σ | " + " | ".join(f"D={distance}" for distance in DISTANCES) + " |")
-    print("|---" * (len(DISTANCES) + 1) + "|")
-    for noise, row in zip(NOISES, gains, strict=True):
-        print(f"| {noise} | " + " | ".join(f"{entry:+.2f}" for entry in row) + " |")
-    print(flush=True)
+def flaws(seed):
+    rng = np.random.default_rng(seed)
+    gains = {name: [] for name in ("JPEG", "clipped", "stuck", "missing")}
+    for (sharp, blurred, kernel), quality in zip(
+        cases(seed), itertools.cycle([50, 75, 90]), strict=False
+    ):
+        clean = psnr(fastgrid.restore(blurred, psf=kernel), sharp)
+        Image.fromarray(blurred.astype("u1")).save(file := io.BytesIO(), "JPEG", quality=quality)
+        jpeg, stuck, holed = np.asarray(Image.open(file)), blurred.copy(), blurred.copy()
+        stuck.flat[rng.integers(stuck.size, size=10)] = [0, 255] * 5
+        holed[rng.random(holed.shape) < 0.02] = np.nan
+        for name, picture, base in (
+            ("JPEG", jpeg, psnr(jpeg, sharp)),
+            ("stuck", stuck, clean),
+            ("missing", holed, clean),
+        ):
+            gains[name].append(psnr(fastgrid.restore(picture, psf=kernel), sharp) - base)
+    for name, kind in itertools.product(HELD_OUT, BLURS):
+        sharp, blurred, kernel = case(name, kind, seed, 255 / np.quantile(load(name), 0.93))
+        shown = sharp.clip(0, 255)
+        gains["clipped"].append(
+            psnr(fastgrid.restore(blurred, psf=kernel).clip(0, 255), shown) - psnr(blurred, shown)
+        )
+    targets = {"JPEG": 1, "clipped": 1, "stuck": -1, "missing": -0.5}
+    against = {
+        name: "the input" if target > 0 else "the clean result" for name, target in targets.items()
+    }
+    return min(
+        report(f"{name}, over {against[name]}", gains[name], worst=targets[name]) for name in gains
+    )
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description="Measure restore against a tuned Wiener filter.")
-    parser.add_argument("pictures", nargs="*", default=PICTURES, help="names in skimage.data")
-    gains = {}
-    for name in parser.parse_args().pictures:
-        sharp = load(name)
-        gains[name] = np.array([[gain(sharp, d, noise) for d in DISTANCES] for noise in NOISES])
-        print_table(name, gains[name])
+def diamond(seed):
+    """`blur`'s own output, over a tuned Wiener filter."""
+    gains = []
+    for name, distance, noise in itertools.product(
+        DIAMOND_PICTURES, range(1, 8), (0, 0.5, 1, 2, 3)
+    ):
+        sharp, kernel = load(name), kernel_of((99, 99), distance)
+        grain = np.random.default_rng(distance).normal(0, noise, sharp.shape)
+        blurred = np.round(fastgrid.blur(sharp, distance) + grain).clip(0, 255)
+        gains.append(
+            psnr(fastgrid.restore(blurred, distance), sharp)
+            - tuned_psnr(wiener, blurred, kernel, sharp)
+        )
+    return report("the diamond, over Wiener", gains, 1.31, -0.5)
 
-    if held_out := [table for name, table in gains.items() if name not in TUNING]:
-        print(f"Held out: {summary(held_out)}")
-    everything = list(gains.values())
-    print(f"All: {summary(everything)} (target {MEAN_TARGET:+.2f} and {WORST_TARGET:+.2f})")
-    return int(np.mean(everything) < MEAN_TARGET or np.min(everything) < WORST_TARGET)
+
+def main():
+    parts = {part.__name__: part for part in (known, found, flaws, diamond)}
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    parser.add_argument("--seed", type=int, default=0)
+    options = parser.parse_args()
+    return not min(parts[name](options.seed) for name in options.parts)
 
 
 if __name__ == "__main__":

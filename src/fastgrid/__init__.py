@@ -5,7 +5,16 @@ __version__ = "0.1.0"
 # Names load on first use, so that the stdin commands start without NumPy or `typing`.
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fastgrid.imaging import NotUniqueError, blur, deblur, restore
+    from fastgrid.imaging import (
+        Defocus,
+        Gaussian,
+        Motion,
+        NotUniqueError,
+        blur,
+        deblur,
+        find_blur,
+        restore,
+    )
     from fastgrid.obstacles import (
         UNREACHABLE,
         Pair,
@@ -19,6 +28,9 @@ if TYPE_CHECKING:
 __all__ = [
     "UNREACHABLE",
     "Cover",
+    "Defocus",
+    "Gaussian",
+    "Motion",
     "NotUniqueError",
     "Pair",
     "Route",
@@ -31,6 +43,7 @@ __all__ = [
     "disk_mean",
     "disk_sum",
     "farthest_pair",
+    "find_blur",
     "removal_costs",
     "removal_route",
     "restore",

@@ -1,23 +1,49 @@
-"""Blur: which image gave this diamond-mean blur?"""
+"""Blur: which image gave this blurred one?"""
 
 import math
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from fastgrid._convolve import blocks
 from fastgrid._convolve.stencil import Diamond
 from fastgrid._imaging.deblur.select import NotUniqueError, inverse_for
+from fastgrid._imaging.diamond import kernel_of
+from fastgrid._imaging.restore.psf import Defocus, Gaussian, Motion, as_kernel
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.threads import thread_count
-from fastgrid._validation import Floats, any_array, as_array, as_count, as_length, as_workers
+from fastgrid._validation import (
+    Floats,
+    any_array,
+    as_array,
+    as_count,
+    as_length,
+    as_output,
+    as_workers,
+    is_native,
+)
 
-__all__ = ["NotUniqueError", "blur", "deblur", "restore"]
+__all__ = [
+    "Defocus",
+    "Gaussian",
+    "Motion",
+    "NotUniqueError",
+    "blur",
+    "deblur",
+    "find_blur",
+    "restore",
+]
 
 
 def blur(
-    image: ArrayLike, distance: int, *, channel_axis: int | None = None, workers: int | None = None
+    image: ArrayLike,
+    distance: int,
+    *,
+    channel_axis: int | None = None,
+    dtype: DTypeLike = np.float64,
+    out: NDArray[Any] | None = None,
+    workers: int | None = None,
 ) -> Floats:
     """The mean over the cells of the image within a Manhattan distance.
 
@@ -29,12 +55,14 @@ def blur(
         0 or more.
     channel_axis : int, optional
         Needed for 3-D input: -1 for RGB, 0 for a stack.
+    dtype, out
+        As for `disk_sum`.
     workers : int, optional
         Threads; by default, the CPUs that the process may use. The result does not depend on it.
 
     Returns
     -------
-    ndarray of float64
+    ndarray
         The means, in the image's shape.
 
     Raises
@@ -47,21 +75,27 @@ def blur(
     >>> blur([[6, 0, 3]], 1)
     array([[3. , 3. , 1.5]])
     """
-    planes = _planes(image, "image", channel_axis)
-    stencil, workers = (
-        Diamond(planes.shape[1:], as_count(distance, "distance")),
-        as_workers(workers),
-    )
-    out = np.empty(planes.shape)
-    for plane, result in zip(planes, out, strict=True):
+    array, distance = any_array(image, "image"), as_count(distance, "distance")
+    planes, workers = _planes(array, "image", channel_axis), as_workers(workers)
+    stencil, result = Diamond(planes.shape[1:], distance), as_output(out, dtype, array)
+    # A photograph's colours can be blurred as they lie, and integers need no check.
+    if channel_axis in (-1, 2) and array.dtype.kind != "f" and _packed(array) and _packed(result):
+        lines, means = array.reshape(len(array), -1), result.reshape(len(array), -1)
+        if blocks.write_native(lines, stencil, means, True, workers, None, len(planes)) is not None:
+            return result
+    for plane, means in zip(planes, _planes(result, "out", channel_axis), strict=True):
         try:
-            missing = blocks.write(plane, stencil, result, True, workers)
+            missing = blocks.write(plane, stencil, means, True, workers)
         except ValueError:
             _check_finite(plane, "image")
             raise
         if missing:
             _check_finite(plane, "image")
-    return _in_layout(out, channel_axis)
+    return result
+
+
+def _packed(array: NDArray[Any]) -> bool:
+    return is_native(array) and array.flags.c_contiguous
 
 
 def deblur(
@@ -117,20 +151,31 @@ def deblur(
 
 def restore(
     blurred: ArrayLike,
-    distance: int,
+    distance: int | None = None,
     *,
+    psf: Defocus | Gaussian | Motion | ArrayLike | None = None,
     noise: float | None = None,
     channel_axis: int | None = None,
     workers: int | None = None,
 ) -> Floats:
-    """Estimate the picture behind a rounded or noisy `blur`, of any shape.
+    """Estimate the sharp picture behind a blurred and noisy one.
+
+    With neither `distance` nor `psf`, the blur is the one that `find_blur` finds. The scene is
+    taken to go on beyond the frame.
 
     Parameters
     ----------
-    blurred, distance, channel_axis, workers
-        As for `deblur`.
+    blurred : array_like, 2-D or 3-D
+        Any real dtype. NaN and masked pixels are missing, and are filled in.
+    distance : int, optional
+        Of the diamond of `blur`.
+    psf : Defocus, Gaussian, Motion or 2-D array_like, optional
+        An array is as for `scipy.signal.convolve`, centred at ``shape // 2``, at any scale.
     noise : float, optional
-        The least standard deviation of the noise, in the image's units. It is estimated.
+        The least standard deviation of the noise, in the picture's units. It is estimated. A
+        value above 0 also turns off the check that the blur fits the picture.
+    channel_axis, workers
+        As for `blur`.
 
     Returns
     -------
@@ -140,31 +185,99 @@ def restore(
     Raises
     ------
     ValueError
-        As for `blur`.
+        If no blur is given or found, or the picture plainly contradicts the one given. Also if
+        `psf` is empty, not finite, larger than the picture or has no positive sum.
 
     Examples
     --------
-    >>> restore(np.full((2, 3), 100), 1)
-    array([[100., 100., 100.],
-           [100., 100., 100.]])
+    >>> restore(np.full((3, 3), 100), psf=Defocus(1))[0]
+    array([100., 100., 100.])
     """
-    from fastgrid._imaging.restore.solve import restore_plane
+    from fastgrid._imaging.restore import find, tiles
 
-    planes = _planes(blurred, "blurred", channel_axis)
-    distance, threads = as_count(distance, "distance"), thread_count(as_workers(workers))
-    if noise is not None and (noise := as_length(noise, "noise")) == math.inf:
+    planes, threads = _photograph(blurred, channel_axis), thread_count(as_workers(workers))
+    if (noise := 0 if noise is None else as_length(noise, "noise")) == math.inf:
         raise ValueError("noise must be finite")
-    _check_finite(planes, "blurred")
-    out = planes.astype(np.float64, order="C")
-    for plane in out:
-        plane[...] = restore_plane(plane, distance, noise, threads)
-    return _in_layout(out, channel_axis)
+    if distance is not None and psf is not None:
+        raise ValueError("give distance or psf, not both")
+    if distance is not None:
+        distance = as_count(distance, "distance")
+        # A diamond that covers the picture from every cell leaves only the mean to recover.
+        kernel = kernel_of(planes.shape[1:], distance * (distance < sum(planes.shape[1:]) - 2))
+    else:
+        if (chosen := psf) is None:
+            tiles.observer.get()(chosen := find.required_blur(planes))
+        kernel = as_kernel(chosen, planes.shape[1:])
+
+    def check() -> None:
+        if not noise and (distance is not None or psf is not None):
+            find.check_blur(planes, kernel)
+
+    shape = list(planes.shape[1:])
+    if channel_axis is not None:
+        shape.insert(int(channel_axis) % 3, len(planes))
+    result = np.zeros(shape)
+    out = _planes(result, "", channel_axis)
+    # Without a blur, nothing but the caller's word tells noise from detail.
+    if kernel.size == 1 and (distance or not noise):
+        for plane, copy in zip(planes, out, strict=True):
+            tiles.copy_filled(plane, copy)
+    else:
+        tiles.restore_planes(
+            planes, tiles.Problem(kernel, noise, bool(distance)), out, threads, check
+        )
+    return result
 
 
-def _planes(image: object, name: str, channel_axis: int | None) -> NDArray[Any]:
+def find_blur(
+    blurred: ArrayLike, *, channel_axis: int | None = None, workers: int | None = None
+) -> Defocus | Motion | None:
+    """Find the defocus or the straight motion that blurred a picture, from its spectrum.
+
+    Parameters
+    ----------
+    blurred, channel_axis, workers
+        As for `restore`. The channels share one blur.
+
+    Returns
+    -------
+    Defocus, Motion or None
+        None for a sharp picture, and for one whose blur is neither of those.
+
+    Raises
+    ------
+    ValueError
+        If the picture holds infinity, or has no pixel with data.
+
+    Examples
+    --------
+    >>> from scipy.signal import convolve
+    >>> scene = np.random.default_rng(0).random((200, 200))
+    >>> round(find_blur(convolve(scene, Defocus(4).kernel(), "valid")).radius)
+    4
+    """
+    from fastgrid._imaging.restore import find
+
+    as_workers(workers)
+    return find.find_blur(_photograph(blurred, channel_axis))
+
+
+def _photograph(blurred: object, channel_axis: int | None) -> NDArray[Any]:
+    planes = _planes(blurred, "blurred", channel_axis, may_miss=True)
+    for plane in planes if planes.dtype.kind == "f" or type(planes) is not np.ndarray else ():
+        if np.isinf(plane).any():
+            raise ValueError("blurred holds infinity")
+        if not np.ma.filled(plane == plane, False).any():
+            raise ValueError("blurred has no pixel with data")
+    return planes
+
+
+def _planes(
+    image: object, name: str, channel_axis: int | None, may_miss: bool = False
+) -> NDArray[Any]:
     """A view with the channels first."""
     array = any_array(image, name)
-    if type(array) is not np.ndarray:
+    if type(array) is not np.ndarray and not may_miss:
         raise ValueError(f"{name} has masked cells; fill them first")
     if channel_axis is None:
         if array.ndim == 3:

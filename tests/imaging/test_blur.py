@@ -143,7 +143,7 @@ def test_the_cache_is_bounded_and_keeps_what_is_in_use(monkeypatch):
     assert select.inverse_for(1, 6, 1, None) is not second
 
 
-@pytest.mark.parametrize("function", [blur, deblur, restore])
+@pytest.mark.parametrize("function", [blur, deblur])
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [

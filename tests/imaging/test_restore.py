@@ -7,7 +7,7 @@ import pytest
 from scipy import fft
 
 import fastgrid
-from fastgrid._imaging.restore import denoise
+from fastgrid._imaging.restore import denoise, tiles
 
 
 def shapes_picture(rows=96, cols=130):
@@ -133,16 +133,17 @@ def test_workers_do_not_change_the_result_and_the_input_is_untouched():
     np.testing.assert_array_equal(fastgrid.restore(blurred, 3, workers=3), alone)
 
 
-def test_memory_is_under_100_bytes_a_pixel():
+def test_memory_follows_a_tile(monkeypatch):
+    monkeypatch.setattr(tiles, "SIDE", 100)
     blurred = degrade(shapes_picture(500, 600), 3, 1)
     fastgrid.restore(blurred[:20, :20], 3)  # leaves the imports out of the count
     tracemalloc.start()
     try:
-        fastgrid.restore(blurred, 3)
+        fastgrid.restore(blurred, 3, noise=0.5, workers=1)
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()
-    assert peak < 100 * blurred.size
+    assert peak < 20 * blurred.size
 
 
 def shrink_by_definition(noisy, pilot, thresholds):
@@ -169,4 +170,4 @@ def test_the_shrinkage_kernel_matches_its_definition(level, shape):
     thresholds = rng.uniform(0.2, 2, (8, 8))
     out = np.empty_like(noisy)
     denoise.shrink.shrink(noisy, pilot, thresholds, out, 2)
-    np.testing.assert_allclose(out, shrink_by_definition(noisy, pilot, thresholds), atol=1e-6)
+    np.testing.assert_allclose(out, shrink_by_definition(noisy, pilot, thresholds), atol=1e-5)

@@ -14,6 +14,14 @@ def quadrant(shape: tuple[int, ...], distance: int) -> Floats:
     return np.frombuffer(weights.memory()).reshape(weights.shape).copy()
 
 
+def kernel_of(shape: tuple[int, ...], distance: int) -> Floats:
+    """The whole diamond, cut to a picture, with a sum of 1."""
+    part = quadrant(shape, distance)
+    whole = np.pad(part, [(side - 1, 0) for side in part.shape], "reflect")
+    kernel: Floats = whole / whole.sum()
+    return kernel
+
+
 def diamond_sum(plane: NDArray[np.floating], distance: int, workers: int | None) -> Floats:
     """K times a picture."""
     out = np.empty(plane.shape)

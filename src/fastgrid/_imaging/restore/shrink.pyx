@@ -10,31 +10,31 @@ transforms down the columns, so those are done once for a whole row of blocks. A
 every block that touches it and writes only its own pixels, so threads never meet.
 """
 
-from libc.string cimport memset
+from libc.string cimport memcpy, memset
 
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport Box
 from fastgrid._runtime.threads cimport Worker, parallel_for
-from fastgrid._runtime.simd cimport LANES, ceil_div, load, round_up, splat, store, vector
+from fastgrid._runtime.simd cimport LANES, ceil_div, load, round_up, scalar, splat, store, vector
 
 
 cdef enum:
     SIDE = 8
     HALO = SIDE - 1
     ROW_STEP = 2  # a block on every row gains 0.03 dB for twice the work
-    TILE = 120  # a multiple of ROW_STEP whose scratch, 0.6 MB, stays in L2
+    TILE = 120  # a multiple of ROW_STEP whose scratch, 0.3 MB, stays in L2
     SPAN = TILE + 2 * SIDE  # a tile with its halo, in whole vectors
 
 # cos(kπ/16) / 2, the entries of the orthonormal DCT-II matrix.
-cdef double C1 = 0.4903926402016152, C2 = 0.4619397662556434, C3 = 0.4157348061512726
-cdef double C4 = 0.3535533905932738, C5 = 0.2777851165098011, C6 = 0.1913417161825449
-cdef double C7 = 0.0975451610080641
+cdef scalar C1 = 0.4903926402016152, C2 = 0.4619397662556434, C3 = 0.4157348061512726
+cdef scalar C4 = 0.3535533905932738, C5 = 0.2777851165098011, C6 = 0.1913417161825449
+cdef scalar C7 = 0.0975451610080641
 
 # Even an emptied block errs, by the detail that it lost. Counting that as one coefficient's noise
 # gained 0.4 dB on the smoothest tuning picture.
-cdef double MISSED = 1.0 / (SIDE * SIDE)
+cdef scalar MISSED = 1.0 / (SIDE * SIDE)
 
-ctypedef double Row[SPAN]
+ctypedef scalar Row[SPAN]
 
 cdef struct Scratch:
     Row noisy[SPAN]
@@ -96,10 +96,15 @@ cdef void gather(Shrinkage* job, Box tile, Scratch* scratch) noexcept nogil:
         source_col[j] = mirror(tile.left - HALO + j, job.cols)
     for i in range(tile.rows + 2 * HALO):
         start = mirror(tile.top - HALO + i, job.rows) * job.cols
-        for j in range(SPAN):
-            scratch.noisy[i][j] = job.noisy[start + source_col[j]]
-            scratch.pilot[i][j] = job.pilot[start + source_col[j]]
-            scratch.total[i][j] = scratch.weight[i][j] = 0
+        if HALO <= tile.left <= job.cols + HALO - SPAN:
+            memcpy(scratch.noisy[i], job.noisy + start + source_col[0], sizeof(Row))
+            memcpy(scratch.pilot[i], job.pilot + start + source_col[0], sizeof(Row))
+        else:
+            for j in range(SPAN):
+                scratch.noisy[i][j] = job.noisy[start + source_col[j]]
+                scratch.pilot[i][j] = job.pilot[start + source_col[j]]
+        memset(scratch.total[i], 0, sizeof(Row))
+        memset(scratch.weight[i], 0, sizeof(Row))
 
 
 cdef inline Py_ssize_t mirror(Py_ssize_t index, Py_ssize_t size) noexcept nogil:
@@ -141,21 +146,22 @@ cdef inline vector shrink_blocks(
     cdef vector[SIDE][SIDE] block
     cdef vector[SIDE] pilot
     cdef vector power, gain, weight, passed = splat(0)
-    cdef double threshold
+    cdef vector threshold
     cdef int i, j
     for i in range(SIDE):
         forward(&scratch.noisy_strip[i][col], 1, block[i])
         forward(&scratch.pilot_strip[i][col], 1, pilot)
         for j in range(SIDE):
-            threshold = thresholds[i * SIDE + j]
+            threshold = splat(thresholds[i * SIDE + j])
             power = pilot[j] * pilot[j]
-            # The block's mean always passes.
-            gain = power * power / (power * power + threshold * threshold) if i or j else splat(1)
+            gain = power * power / (power * power + threshold * threshold)
+            if i == j == 0:  # The block's mean always passes.
+                gain = splat(1)
             block[i][j] *= gain
             passed += (gain * gain + MISSED) * threshold
         invert(block[i])
 
-    weight = 1 / passed
+    weight = splat(1) / passed
     for j in range(SIDE):  # outermost, because stores at neighbouring j overlap and would stall
         for i in range(SIDE):
             add(&scratch.total_strip[i][col + j], weight * block[i][j])
@@ -165,7 +171,7 @@ cdef inline vector shrink_blocks(
 cdef void average(Shrinkage* job, Box tile, Scratch* scratch) noexcept nogil:
     """Divide each pixel's sum by the weight of the blocks over it."""
     cdef Row column_weight
-    cdef double weight
+    cdef scalar weight
     cdef Py_ssize_t i, j, k
     cdef float* out
     for i in range(tile.rows):
@@ -182,11 +188,11 @@ cdef void average(Shrinkage* job, Box tile, Scratch* scratch) noexcept nogil:
             out[j] = <float>(scratch.total[i + HALO][j + HALO] / weight)
 
 
-cdef inline void add(double* address, vector v) noexcept nogil:
+cdef inline void add(scalar* address, vector v) noexcept nogil:
     store(address, load(address) + v)
 
 
-cdef inline void forward(const double* first, Py_ssize_t stride, vector* out) noexcept nogil:
+cdef inline void forward(const scalar* first, Py_ssize_t stride, vector* out) noexcept nogil:
     """The DCT-II of 8 vectors. Even frequencies see mirrored sums, and odd ones differences."""
     cdef vector[4] even, odd
     cdef vector near, far

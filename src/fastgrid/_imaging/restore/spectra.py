@@ -1,179 +1,198 @@
 """Estimate, from a blurred picture alone, the power spectra of the sharp picture and the noise.
 
-Each cosine coefficient of the blurred picture is taken as Gaussian, with variance S²·P + N: S is
+Each Fourier coefficient of the blurred picture is taken as Gaussian, with variance S²·P + N: S is
 the blur's transfer function, P the sharp picture's power and N the noise's. P and N are smooth
-while S keeps passing through zero, which is what tells them apart. With u the log of a frequency's
-magnitude and θ its direction,
+while S keeps passing through zero, which is what tells them apart, and tells one blur from
+another. With u the log of a frequency's magnitude and θ its direction,
 
-    log P = f(u) + g(u)·cos 2θ + h(u)·cos 4θ        log N = n(u)
+    log P = f(u) + g₁(u)·cos 2θ + g₂(u)·sin 2θ + g₃(u)·cos 4θ        log N = n(u)
 
-The four curves are piecewise linear, and are fitted by penalised maximum likelihood. N need not be
+The five curves are piecewise linear, and are fitted by penalised maximum likelihood. N need not be
 flat, because the error of rounding a very smooth picture gathers in bands, at low frequencies, and
 would otherwise be taken for detail. For the same reason a stated noise level is only N's floor.
 """
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import fft
 
-Plane = NDArray[np.float32]
-Array = NDArray[np.float64]
+from fastgrid._imaging.restore import likelihood
+from fastgrid._imaging.restore.fourier import (
+    Plane,
+    autocorrelation,
+    frequencies,
+    multiplicities,
+    to_waves,
+    transfer_of,
+)
+from fastgrid._validation import Floats
 
 # The least noise power, for a picture scaled to ±1: some ten times float32's round-off in size.
 NOISE_FLOOR = 1e-12
 
-# These were chosen by a search on the tuning pictures of bench/quality.py.
+# These were chosen by a search on the tuning pictures of bench/photographs.py.
 TAPER = 0.25  # the share of each side that fades out, to hide the border from the fit
 BEND_PENALTY = 1.25  # on f's departure from a power law
-DIRECTION_PENALTY = 600.0  # on the slopes of g and h, and a tenth of it on their sizes
-COLOUR_PENALTY = 1e4  # on the slope of n at distance 1; it falls as 1 / distance²
+DIRECTION_PENALTY = 600.0  # on the slopes of each g, and a tenth of it on their sizes
+COLOUR_PENALTY = 1e4  # on the slope of n for a blur of radius 1; it falls as 1 / radius²
 LIFT = 0.5  # how far n is raised towards its peak
+TREND = 1.2  # in radii of the blur: the lags that shape S² but for its zeros
+MAX_RISE = 0.1  # of f from knot to knot
 MAX_SAMPLES = 120_000  # a tuning picture's size: a larger one must not outvote the penalties
 
 # These only need to be fine enough, or weak enough, not to matter.
 KNOTS = 12
-BINS_PER_E_FOLD = 10  # of frequency
-TRANSFER_BINS = 32  # over S² from 1 down to 1e-9
-DIRECTION_BINS = 8
+LOWEST = 0.01  # frequency; knots below it would be wasted on what passes intact
+CELLS_PER_KNOT = 4
+DIRECTION_CELLS = 12
 ANCHOR_PENALTY = 0.01  # on leaving the first guess, which settles what the data leave open
+RISE_PENALTY = 1e6
 STATED_PENALTY = 1.0  # on leaving a stated noise level: it rules on tiny pictures only
 MAX_STEPS = 30
 MAX_STEP = 1.5  # in log power, as the likelihood is far from quadratic
 TOLERANCE = 0.02  # in log power
 
-FIRST_SLOPE = -2.5  # of log P against u: typical of photographs
+FIRST_SLOPE = -1.1  # of log P from knot to knot: typical of photographs
 
 
-class Spectra(NamedTuple):
-    """The variance of each orthonormal cosine coefficient."""
+class Fit(NamedTuple):
+    curves: Floats  # a row each, with a value at each knot
+    score: float  # the log-likelihood of a coefficient
 
-    signal: Plane
-    noise: Plane
-
-
-class Bins(NamedTuple):
-    """Means over groups of coefficients that the model cannot tell apart."""
-
-    samples: Array
-    power: Array
-    transfer_squared: Array
-    log_frequency: Array
-    direction: Array
-
-
-def fit_spectra(
-    blurred: Plane, transfer: Plane, distance: int, noise: float, workers: int
-) -> Spectra:
-    """Fit P and N to a picture of mean 0 that is scaled to ±1. `noise` is 0 if it is unknown."""
-    log_frequency, direction = _polar_frequencies(blurred.shape, distance)
-    power = _periodogram(blurred, workers)
-    bins = _gather_bins(power, transfer * transfer, log_frequency, direction)
-    knots = np.linspace(log_frequency[0, 0], log_frequency[-1, -1], KNOTS)
-    curves = _fit_curves(bins, knots, distance, noise)
-
-    f, g, h, n = (np.interp(log_frequency, knots, curve).astype(np.float32) for curve in curves)
-    signal = np.exp(f + g * direction + h * (2 * direction * direction - 1))
-    # An n that is not flat betrays banding, whose steps are far stronger than its mean power.
-    n += LIFT * (n.max() - n)
-    return Spectra(signal, np.maximum(np.exp(n), noise**2 + NOISE_FLOOR))
+    def spectra(self, shape: tuple[int, ...], noise: float) -> tuple[Plane, Plane]:
+        """P and N on a canvas, as variances of a pixel."""
+        knot, *harmonics = _coordinates(shape)
+        index = np.minimum(knot.astype(np.intp), KNOTS - 2)
+        share, curves = knot - index.astype(np.float32), self.curves.astype(np.float32)
+        f, *g, n = (curve[index] + np.diff(curve)[index] * share for curve in curves)
+        signal = np.exp(f + sum(map(np.multiply, g, harmonics)))
+        # An n that is not flat betrays banding, whose steps are far stronger than its mean power.
+        n += LIFT * (n.max() - n)
+        return signal, np.maximum(np.exp(n), noise**2 + NOISE_FLOOR)
 
 
-def _polar_frequencies(shape: tuple[int, ...], distance: int) -> tuple[Plane, Plane]:
-    """u and cos 2θ of each coefficient, with Nyquist's frequency as the unit."""
-    down, across = (np.square(np.arange(side, dtype=np.float32) / side) for side in shape)
-    # Knots are wasted on frequencies so far below the blur's first zero that they pass intact.
-    lowest = 0.1 / max(distance, 10)
-    squared = down[:, None] + across + lowest**2
-    return np.log(squared) / 2, (down[:, None] - across) / squared
+def _coordinates(shape: tuple[int, ...]) -> tuple[Plane, Plane, Plane, Plane]:
+    """Each coefficient's place among the knots, and its cos 2θ, sin 2θ and cos 4θ."""
+    down, across = frequencies(shape)
+    squared = down * down + (across * across + LOWEST**2)
+    knot = np.log(squared / LOWEST**2) * ((KNOTS - 1) / math.log(2 / LOWEST**2 + 1))
+    cosine = (down * down - across * across) / squared
+    return np.maximum(knot, 0), cosine, 2 * down * across / squared, 2 * cosine * cosine - 1
 
 
-def _periodogram(blurred: Plane, workers: int) -> Plane:
-    down, across = (_window(side) for side in blurred.shape)
-    power: Plane = fft.dctn(blurred * down[:, None] * across, norm="ortho", workers=workers) ** 2
-    return power
-
-
-def _window(side: int) -> Plane:
+def _window(side: int) -> Floats:
     """A Tukey window that keeps the power of white noise."""
     position = (np.arange(side) + 0.5) / side
-    inset = np.minimum(position, 1 - position)
-    window = np.sin(np.pi / 2 * np.minimum(inset / TAPER, 1)) ** 2
-    return np.asarray(window / np.sqrt(np.mean(window**2)), np.float32)
-
-
-def _gather_bins(
-    power: Plane, transfer_squared: Plane, log_frequency: Plane, direction: Plane
-) -> Bins:
-    """Reduce the coefficients to a few thousand bins, so the fit costs the same at any size."""
-    depth = np.log10(np.maximum(transfer_squared, 1e-9)) / -9
-    index = ((log_frequency - log_frequency[0, 0]) * BINS_PER_E_FOLD).astype(np.intp)
-    for share, levels in (depth, TRANSFER_BINS), ((direction + 1) / 2, DIRECTION_BINS):
-        index *= levels
-        index += np.minimum(share * levels, levels - 1).astype(np.int8)
-
-    count = np.bincount(index.ravel())
-    used = count > 0
-    means = (
-        np.bincount(index.ravel(), values.ravel())[used] / count[used]
-        for values in (power, transfer_squared, log_frequency, direction)
+    window: Floats = (
+        np.sin(np.pi / 2 * np.minimum(np.minimum(position, 1 - position) / TAPER, 1)) ** 2
     )
-    samples = count[used].astype(np.float64) * min(1.0, MAX_SAMPLES / power.size)
-    return Bins(samples, *means)
+    return window / math.sqrt(np.sum(window**2))
 
 
-def _fit_curves(bins: Bins, knots: Array, distance: int, noise: float) -> Array:
-    """The values of f, g, h and n at the knots, a row each, by Fisher scoring."""
-    hats = np.column_stack([np.interp(bins.log_frequency, knots, row) for row in np.eye(KNOTS)])
-    cosine = bins.direction[:, None]
-    signal_basis = np.hstack([hats, hats * cosine, hats * (2 * cosine**2 - 1)])
+class Periodogram:
+    """The mean power of some patches of one shape, whose values lie within about ±1."""
 
-    guess = _first_guess(bins, knots, noise).ravel()
-    penalty = _penalty(distance, noise)
-    curves = guess.copy()
-    for _ in range(MAX_STEPS):
-        signal_power = bins.transfer_squared * np.exp(signal_basis @ curves[:-KNOTS])
-        noise_power = np.exp(hats @ curves[-KNOTS:])
-        variance = signal_power + noise_power + NOISE_FLOOR
-        # The derivatives of log(variance). The factor ½ of the log-likelihood is left out.
-        slopes = np.hstack([signal_basis * signal_power[:, None], hats * noise_power[:, None]])
-        slopes /= variance[:, None]
-        weighted = slopes.T * bins.samples
-        score = weighted @ (bins.power / variance - 1) - penalty @ (curves - guess)
-        information = weighted @ slopes + penalty
-        step = np.linalg.solve(information, score)
+    def __init__(self, patches: Sequence[Plane]) -> None:
+        self.shape = patches[0].shape
+        self.windows = [_window(side) for side in self.shape]
+        window = np.outer(*self.windows).astype(np.float32)
+        waves = [to_waves((patch - patch.mean()) * window) for patch in patches]
+        self.power = np.mean([each.real**2 + each.imag**2 for each in waves], axis=0)
+        knot, cosine, sine, fourth = _coordinates(self.shape)
+        samples = np.broadcast_to(multiplicities(self.shape[1]), knot.shape)
+        self.columns = np.stack([samples, self.power, knot, cosine, sine, fourth], axis=-1).reshape(
+            -1, 6
+        )
+        direction = np.rint(np.arctan2(sine, cosine) * (DIRECTION_CELLS / math.tau)).astype(
+            np.int32
+        )
+        self.cells = (knot * CELLS_PER_KNOT).astype(np.int32) * DIRECTION_CELLS
+        self.cells += direction + DIRECTION_CELLS * (direction < 0)
+
+    def squared_transfer(self, kernel: Floats, smoothed: bool = False) -> Plane:
+        """S² as the windows show it: with its zeros a little filled; or only its trend."""
+        lags = autocorrelation(kernel)
+        if smoothed:
+            down, across = (np.arange(size) - size // 2 for size in lags.shape)
+            lags *= np.exp(-(down[:, None] ** 2 + across**2) / (TREND * radius_of(kernel)) ** 2)
+        overlaps = [
+            np.pad(autocorrelation(window), size // 2)[len(window) - 1 :][:size]
+            for window, size in zip(self.windows, lags.shape, strict=True)
+        ]
+        transfer = transfer_of(lags * np.outer(*overlaps), self.shape).real
+        return np.maximum(transfer, 1e-14).astype(np.float32)
+
+    def fit(
+        self,
+        kernel: Floats,
+        noise: float = 0,
+        start: Fit | None = None,
+        steps: int = MAX_STEPS,
+        smoothed: bool = False,
+    ) -> Fit:
+        """`noise` is 0 if it is unknown."""
+        transfer = self.squared_transfer(kernel, smoothed)
+        bins = likelihood.gather(self.cells.ravel(), self.columns, transfer.ravel())
+        return fit_bins(bins, radius_of(kernel), noise, start, steps)
+
+
+def radius_of(kernel: Floats) -> float:
+    """About that of a disc or a diamond with the same spread."""
+    variance = 0.0
+    for axis in 0, 1:
+        weights = abs(kernel).sum(axis=axis) / abs(kernel).sum()
+        places = np.arange(len(weights))
+        variance += np.sum(weights * places**2) - np.sum(weights * places) ** 2
+    return max(math.sqrt(max(3 * variance, 0) + 0.25) - 0.5, 1)
+
+
+def fit_bins(
+    bins: Floats, radius: float, noise: float = 0, start: Fit | None = None, steps: int = MAX_STEPS
+) -> Fit:
+    """By Fisher scoring."""
+    bins[:, 0] *= min(1.0, MAX_SAMPLES / bins[:, 0].sum())
+    guess, penalty = _first_guess(bins, noise), _penalty(radius, noise)
+    curves = (start.curves if start else guess).copy()
+    for _ in range(steps):
+        gradient, information = np.einsum("ij,j", penalty, (guess - curves).ravel()), penalty.copy()
+        score = likelihood.score(bins, curves, NOISE_FLOOR, gradient, information)
+        step = np.linalg.solve(information, gradient)
+        # A scene's power does not climb with frequency, though that would let any blur fit.
+        rises, held = np.diff(curves[0]) - MAX_RISE, np.zeros(KNOTS - 1, bool)
+        while (new := ~held & (rises + np.diff(step[:KNOTS]) > 0)).any():
+            rows, held = np.diff(np.eye(KNOTS), axis=0)[new], held | new
+            information[:KNOTS, :KNOTS] += RISE_PENALTY * rows.T @ rows
+            gradient[:KNOTS] -= RISE_PENALTY * rises[new] @ rows
+            step = np.linalg.solve(information, gradient)
         longest = np.abs(step).max()
-        curves += step / max(1.0, longest / MAX_STEP)
+        curves += step.reshape(curves.shape) / max(1.0, longest / MAX_STEP)
         if longest < TOLERANCE:
             break
-    return curves.reshape(4, KNOTS)
+    return Fit(curves, score / 2 / bins[:, 0].sum())
 
 
-def _first_guess(bins: Bins, knots: Array, noise: float) -> Array:
+def _first_guess(bins: Floats, noise: float) -> Floats:
     """A power law with the picture's variance, over white noise as strong as the quietest bins."""
-    law = np.exp(FIRST_SLOPE * bins.log_frequency) * bins.transfer_squared
-    level = (bins.samples @ bins.power + NOISE_FLOOR) / (bins.samples @ law)
-    quietest = law <= np.quantile(law, 0.1)
-    noise_power = noise**2 if noise else np.median(bins.power[quietest])
-
-    guess = np.zeros((4, KNOTS))
-    guess[0] = np.log(level) + FIRST_SLOPE * knots
-    guess[3] = np.log(noise_power + NOISE_FLOOR)
+    samples, power, knot, *_, transfer = bins.T
+    law = np.exp(FIRST_SLOPE * knot) * transfer
+    level = (np.sum(samples * power) + NOISE_FLOOR) / np.sum(samples * law)
+    noise_power = noise**2 if noise else np.median(power[law <= np.sort(law)[len(law) // 10]])
+    guess = np.zeros((5, KNOTS))
+    guess[0] = np.log(level) + FIRST_SLOPE * np.arange(KNOTS)
+    guess[-1] = np.log(noise_power + NOISE_FLOOR)
     return guess
 
 
-def _penalty(distance: int, noise: float) -> Array:
-    """The quadratic form that keeps the four curves smooth."""
+def _penalty(radius: float, noise: float) -> Floats:
+    """The quadratic form that keeps the curves smooth."""
     size = np.eye(KNOTS)
     slope, bend = (rows.T @ rows for rows in (np.diff(size, n, axis=0) for n in (1, 2)))
     directional = DIRECTION_PENALTY * (slope + size / 10)
-    colour = COLOUR_PENALTY / max(distance, 1) ** 2 * slope
-    if noise:
-        colour += STATED_PENALTY * size
-
-    penalty = ANCHOR_PENALTY * np.eye(4 * KNOTS)
-    for k, block in enumerate([BEND_PENALTY * bend, directional, directional, colour]):
+    colour = COLOUR_PENALTY / radius**2 * slope + STATED_PENALTY * bool(noise) * size
+    penalty = ANCHOR_PENALTY * np.eye(5 * KNOTS)
+    for k, block in enumerate([BEND_PENALTY * bend, *[directional] * 3, colour]):
         curve = slice(k * KNOTS, (k + 1) * KNOTS)
         penalty[curve, curve] += block
     return penalty

@@ -1,0 +1,127 @@
+"""What a camera adds that no blur explains: stuck pixels, clipping and JPEG's blocks."""
+
+import math
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgrid._imaging.restore.fourier import Plane
+from fastgrid._runtime.dispatch import Kernel
+from fastgrid._validation import Floats
+
+if TYPE_CHECKING:
+    from fastgrid._imaging.restore import local
+else:
+    local = Kernel("fastgrid._imaging.restore.local")
+
+Mask = NDArray[np.bool_]
+
+STUCK = 6.0  # deviations of the noise by which a stuck pixel stands out
+WIDE = 0.1  # a blur with no larger weight leaves no detail that looks stuck
+CLIPPED = 1e-4  # the least share of the pixels at the highest value that is taken for clipping
+JPEG_BLOCK = 8
+# The noise that stands for JPEG's error, over the jump at its blocks' borders. The error gathers
+# at low frequencies, where the spectral fit cannot see it. Chosen on the tuning pictures.
+JPEG_NOISE = 1.1
+
+
+class Prepared(NamedTuple):
+    """A picture that is scaled to ±1, with a first guess for each pixel that is not known."""
+
+    pixels: Plane
+    missing: Mask
+    clipped: Mask
+    noise: float  # a floor
+    offset: float
+    scale: float
+
+
+def prepare(picture: Floats, kernel: Floats | None) -> Prepared | None:
+    """NaN is missing. None if the picture has fewer than two values. With no kernel, it may be
+    sharp, so only the plainest stuck pixels are found."""
+    peak = float(np.fmax.reduce(abs(picture), axis=None))
+    if not peak > 0:
+        return None
+    # Dividing first keeps every sum finite for values near the ends of float64's range.
+    picture = picture / peak
+    missing = np.isnan(picture)
+    missing |= _stuck(picture, kernel)
+    known = picture[~missing] if missing.any() else picture
+    low, high, mean = float(known.min()), float(known.max()), float(known.mean())
+    if low == high:
+        return None
+    spread = max(high - mean, mean - low)
+    pixels = fill(((picture - mean) / spread).astype(np.float32), missing)
+    clipped = picture == high
+    below = float(known.max(initial=low, where=known < high))
+    piles_up = clipped.sum() > max(CLIPPED * picture.size, 2 * np.count_nonzero(known == below), 8)
+    # With no noise, a flat top may be the scene's own, unless it is a full scale.
+    clipped &= piles_up and (
+        math.log2(abs(high) * peak + 1).is_integer() or _is_noisy(pixels, clipped)
+    )
+    return Prepared(pixels, missing, clipped, _jpeg_noise(pixels), mean * peak, spread * peak)
+
+
+def _is_noisy(pixels: Plane, clipped: Mask) -> bool:
+    bends = abs(np.diff(pixels, 3))[~clipped[:, 3:]]
+    return bool(2 * np.count_nonzero(bends > 1e-5) > bends.size)
+
+
+def _prominence(picture: Floats, leeway: float) -> Floats:
+    out = np.empty(picture.shape)
+    local.prominence(np.pad(picture, 1, "reflect"), leeway, out)
+    return out
+
+
+def _stuck(picture: Floats, kernel: Floats | None) -> Mask:
+    """Pixels that stand out from their neighbours more sharply than a point of light would."""
+    leeway = 6.0
+    if kernel is not None:
+        point = np.pad(kernel / kernel.max(), 1)
+        leeways = (0.4, 1.5, 3, 6) if kernel.max() < WIDE else (1.5, 3, 6)
+        leeway = next((k for k in leeways if _prominence(point, k / 3).max() < 0.02), math.inf)
+    if leeway == math.inf or min(picture.shape) < JPEG_BLOCK:
+        return np.zeros(picture.shape, bool)
+    bends = abs(np.diff(np.diff(picture[:: 1 + len(picture) // 64], 2), 1)).ravel()
+    bends = bends[bends > 0]  # Neither NaN nor a flat area tells of the noise.
+    noise = np.median(bends) / 0.6745 / math.sqrt(20) if bends.size else 0
+    stuck: Mask = _prominence(picture, leeway) > STUCK * noise + 1e-9
+    return stuck
+
+
+def _jpeg_noise(pixels: Plane) -> float:
+    """From how much more the picture jumps at every eighth pixel, down and across alike."""
+    excesses = []
+    for lines in pixels[:: 1 + len(pixels) // 128], pixels.T[:: 1 + len(pixels.T) // 128]:
+        if lines.shape[1] < 8 * JPEG_BLOCK:
+            return 0
+        jumps = abs(np.diff(lines, 3)).mean(axis=0, dtype=float) / 2
+        phases = np.array([np.median(jumps[k::JPEG_BLOCK]) for k in range(JPEG_BLOCK)])
+        usual = np.median(phases)
+        excesses.append(phases.max() ** 2 - (1.15 * usual) ** 2)
+    return JPEG_NOISE * math.sqrt(max(min(excesses), 0))
+
+
+def fill(pixels: NDArray[Any], missing: Mask) -> NDArray[Any]:
+    """Interpolate the missing pixels smoothly, in place, from ever coarser means of the others."""
+    if not missing.any():
+        return pixels
+    pixels[missing] = 0
+    if missing.all():
+        return pixels
+    ends = [(0, side % 2) for side in pixels.shape]
+    both = np.pad(np.stack([pixels, ~missing]), [(0, 0), *ends])
+    sums, counts = both[:, ::2, ::2] + both[:, 1::2, ::2] + both[:, ::2, 1::2] + both[:, 1::2, 1::2]
+    coarse = fill(sums / np.maximum(counts, 1), counts == 0)
+    rows, cols = np.nonzero(missing)
+    pixels[rows, cols] = coarse[rows // 2, cols // 2]
+    up, down, left, right = (
+        np.clip(places + step, 0, side - 1)
+        for places, side in zip((rows, cols), pixels.shape, strict=True)
+        for step in (-1, 1)
+    )
+    for _ in range(3):
+        around = pixels[up, cols] + pixels[down, cols] + pixels[rows, left] + pixels[rows, right]
+        pixels[rows, cols] = around / 4
+    return pixels

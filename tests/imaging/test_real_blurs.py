@@ -1,0 +1,170 @@
+"""Blurs of lenses and cameras, on crops of generated scenes."""
+
+import io
+from functools import cache
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from PIL import Image
+from scipy import ndimage, signal
+
+from fastgrid import Defocus, Gaussian, Motion, blur, find_blur, restore
+from fastgrid._imaging.restore import denoise, tiles
+
+LOPSIDED = np.array(
+    [[0, 0, 0, 5, 1, 0], [0, 0, 2, 0, 0, 3], [4, 1, 0, 0, 0, 0], [0, 6, 0, 0, 0, 0]]
+)
+FRAME = np.s_[32:-32, 32:-32]
+
+
+@cache
+def scene(side=320):
+    """Dead leaves: discs of all sizes, which have the spectrum and the edges of a photograph."""
+    rng, picture = np.random.default_rng(5), np.full((side, side), 128.0)
+    rows, cols = np.ogrid[:side, :side]
+    for radius in np.sort(2.5 / rng.uniform(0.002, 1, 2500) ** 0.5)[::-1]:
+        row, col = rng.uniform(0, side, 2)
+        picture[(rows - row) ** 2 + (cols - col) ** 2 < radius**2] = rng.uniform(20, 235)
+    return picture
+
+
+def photograph(psf, noise=1.0, gain=1.0):
+    kernel = psf.kernel() if hasattr(psf, "kernel") else psf / psf.sum()
+    whole = signal.fftconvolve(gain * scene(), kernel)[len(kernel) // 2 :, kernel.shape[1] // 2 :]
+    blurred = whole[:320, :320][FRAME]
+    return np.round(blurred + np.random.default_rng(6).normal(0, noise, blurred.shape))
+
+
+def psnr(picture, gain=1.0, part=np.s_[:, :]):
+    return -10 * np.log10(np.mean((picture / gain - scene()[FRAME])[part] ** 2) / 255**2)
+
+
+def test_kernels_follow_their_definitions():
+    fine = np.hypot(*np.ogrid[-3.495:3.5:0.01, -3.495:3.5:0.01]) < 2.7
+    assert_allclose(
+        Defocus(2.7).kernel(), fine.reshape(7, 100, 7, 100).sum((1, 3)) / fine.sum(), atol=1e-4
+    )
+    assert Defocus(0.4).kernel().tolist() == [[1]]
+    assert_allclose(
+        Gaussian(1.5).kernel(), ndimage.gaussian_filter(np.pad([[1.0]], 6), 1.5, mode="constant")
+    )
+    assert_allclose(Motion(4, 0).kernel(), np.array([[1, 2, 2, 2, 1]]) / 8)
+    assert_allclose(Motion(4, 90).kernel(), Motion(4, 180).kernel().T)
+    rising = Motion(9, 45).kernel()
+    assert rising[1, -2] > 0 == rising[1, 1] and rising.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("psf", [Defocus(4.3), Gaussian(1.6), Motion(13, 25), 7 * LOPSIDED])
+def test_a_known_blur_is_undone_to_the_border(level, psf):
+    blurred = photograph(psf)
+    restored = restore(blurred, psf=psf)
+    assert psnr(restored) > psnr(blurred) + 3
+    assert psnr(restored, part=np.s_[:4]) > psnr(blurred, part=np.s_[:4]) + 1.5
+
+
+@pytest.mark.parametrize("psf", [Defocus(2.5), Defocus(11), Motion(8, 160), Motion(21, 62)])
+def test_a_blur_is_found(psf):
+    blurred = photograph(psf)
+    found = find_blur(np.dstack([blurred] * 3).astype("u1"), channel_axis=-1)
+    assert list(vars(found).values()) == pytest.approx(list(vars(psf).values()), rel=0.04)
+    assert psnr(restore(blurred)) > psnr(restore(blurred, psf=psf)) - 0.5
+
+
+def test_a_sharp_picture_has_no_blur(rng):
+    for picture in scene(), rng.random((99, 99)), np.ones((99, 99)), [[1, 2]]:
+        assert find_blur(picture) is None
+    with pytest.raises(ValueError, match="no blur found"):
+        restore(scene())
+
+
+def test_a_plainly_wrong_blur_is_refused():
+    blurred = photograph(Motion(9, 0))
+    for wrong in {"distance": 5}, {"psf": Gaussian(4)}:
+        with pytest.raises(ValueError, match=r"contradicts.*Motion\(length=[89]"):
+            restore(blurred, **wrong)
+        assert np.isfinite(restore(blurred, **wrong, noise=1)).all()
+    for radius in 4.5, 5.5:
+        assert psnr(restore(photograph(Defocus(5)), psf=Defocus(radius))) > 15
+
+
+def test_more_bits_are_never_worse():
+    crop = blur(scene(), 3)[FRAME]
+    scores = [psnr(restore(np.round(crop * gain), 3), gain) for gain in (1, 16, 257)]
+    assert psnr(crop) + 6 < scores[0] < scores[1] < scores[2]
+
+
+def test_the_edges_of_blur_itself_are_known_in_every_tile(monkeypatch):
+    monkeypatch.setattr(tiles, "SIDE", 130)
+    exact = blur(scene()[FRAME], 2)
+    assert psnr(restore(exact, 2)) > psnr(restore(exact.round(), 2)) > psnr(exact) + 8
+
+
+def test_flaws_do_only_local_harm(rng):
+    psf = Defocus(3)
+    blurred = photograph(psf, 4, 16)
+    clean, stuck = psnr(restore(blurred, psf=psf), 16), blurred.astype("u2")
+    stuck[[0, 50, 200], [9, 60, 255]] = 65535
+    assert psnr(restore(stuck, psf=psf), 16) > clean - 0.3
+    holes = rng.random(blurred.shape) < 0.02
+    for holed in np.where(holes, np.nan, blurred), np.ma.array(stuck, mask=holes):
+        assert psnr(restore(holed, psf=psf), 16) > clean - 0.5
+    dark = ndimage.maximum_filter(scene(), 9)[FRAME] < 200
+    clipped = photograph(psf).clip(0, 200)
+    assert psnr(restore(clipped, psf=psf), part=dark) > psnr(clipped, part=dark) + 3
+
+
+@pytest.mark.parametrize("psf", [Defocus(4), Gaussian(2), Motion(11, 30)])
+def test_jpeg_errors_are_not_sharpened(psf):
+    Image.fromarray(photograph(psf).astype("u1")).save(file := io.BytesIO(), "JPEG", quality=50)
+    jpeg = np.asarray(Image.open(file))
+    assert psnr(restore(jpeg, psf=psf)) > psnr(jpeg) + 1
+
+
+def test_tiles_have_no_seams_and_large_holes_are_filled(monkeypatch):
+    blurred = photograph(Defocus(2.5))
+    whole = restore(blurred, psf=Defocus(2.5))
+    monkeypatch.setattr(tiles, "SIDE", 90)
+    assert psnr(restore(blurred, psf=Defocus(2.5))) > psnr(whole) - 0.2
+    blurred[:140, :140] = np.nan
+    assert abs(restore(blurred, psf=Defocus(2.5)) - 128).max() < 250
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 2), (19, 23)])
+def test_the_guided_filter_matches_its_definition(level, shape, rng):
+    noisy, guide = rng.random((2, *shape), np.float32)
+
+    def mean(values):
+        return ndimage.uniform_filter(values.astype(float), 5, mode="wrap")
+
+    slope = (mean(guide * noisy) - mean(guide) * mean(noisy)) / (
+        mean(guide**2) - mean(guide) ** 2 + 0.1 * denoise.FLATNESS
+    )
+    expected = mean(slope) * guide + mean(mean(noisy) - slope * mean(guide))
+    assert_allclose(denoise.guided_filter(noisy, guide, 0.1), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"psf": np.ones((0, 3))}, "no cells"),
+        ({"psf": [[1, np.nan]]}, "finite"),
+        ({"psf": [[1, -1]]}, "more than 0"),
+        ({"psf": np.ones((10, 1))}, "larger than the picture"),
+        ({"psf": Defocus(1e9)}, "larger than the picture"),
+        ({"psf": [[1]], "distance": 1}, "not both"),
+        ({"blurred": [[1, np.inf]], "distance": 1}, "infinity"),
+        ({"blurred": [[np.nan]], "distance": 1}, "no pixel with data"),
+        ({"distance": 1.5}, "whole number"),
+    ],
+)
+def test_bad_arguments(arguments, words):
+    with pytest.raises(ValueError, match=words):
+        restore(**{"blurred": np.ones((9, 9))} | arguments)
+
+
+@pytest.mark.parametrize("size", [0, -1, np.nan, np.inf])
+def test_bad_sizes(size):
+    for kind, rest in (Defocus, ()), (Gaussian, ()), (Motion, (0,)):
+        with pytest.raises(ValueError, match="must be finite and above 0"):
+            kind(size, *rest)
