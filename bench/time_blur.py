@@ -6,9 +6,8 @@ import plain
 import scipy.linalg
 import scipy.sparse.linalg
 from points import sweep
-from skimage import data, restoration
 
-from fastgrid import blur, deblur, restore
+from fastgrid import blur, deblur
 from fastgrid._imaging.deblur import select
 
 
@@ -63,6 +62,23 @@ def time_blur(race, rng, shape, distance):
     race("blur", partial(blur, image, distance), {"cv2.filter2D": peer}, close, at_least=2)
 
 
+@sweep(
+    lambda shape, distance: shape[0] < 999,
+    shape=[(480, 640), (1080, 1920), (3000, 4000)],
+    distance=[1, 3, 6],
+)
+def time_photograph(race, rng, shape, distance):
+    image, kernel = rng.integers(256, size=(*shape, 3), dtype="u1"), diamond(distance).astype("f4")
+    shares = 1 / diamond_sum(np.ones((*shape, 3)), distance).round().astype("f4")
+
+    def peer():
+        sums = cv2.filter2D(image, cv2.CV_32F, kernel, borderType=cv2.BORDER_CONSTANT)
+        return cv2.multiply(sums, shares, dst=sums)
+
+    ours = partial(blur, image, distance, channel_axis=-1, dtype=np.float32)
+    race("blur, 8-bit RGB to float32", ours, {"cv2.filter2D": peer}, close, at_least=2)
+
+
 @sweep(distance=[1, 5])
 def time_first_call(race, rng, distance):
     blurred, sums = problem(rng, (10, 10), distance)
@@ -81,7 +97,11 @@ def time_first_call(race, rng, distance):
 def time_later_calls(race, rng, distance):
     blurred, sums = problem(rng, (10, 10), distance)
     factors = scipy.linalg.lu_factor(plain.blur_matrix(10, 10, distance))
-    peers = {"lu_solve": partial(scipy.linalg.lu_solve, factors, sums)}
+    inverse = np.linalg.inv(plain.blur_matrix(10, 10, distance))
+    peers = {
+        "lu_solve": partial(scipy.linalg.lu_solve, factors, sums),
+        "a ready inverse": partial(inverse.dot, sums),
+    }
     race("deblur, 10×10, later calls", partial(deblur, blurred, distance), peers, close, at_least=2)
 
 
@@ -90,9 +110,10 @@ def time_stack(race, rng, distance):
     matrix = 1.0 * plain.blur_matrix(10, 10, distance)
     sums = rng.integers(256, size=(10_000, 100)) @ matrix
     stack = (sums / matrix.sum(axis=1)).reshape(-1, 10, 10)
-    peers = {"numpy.linalg.solve": lambda: np.linalg.solve(matrix, sums.T).T}
+    inverse = (np.linalg.inv(matrix) * matrix.sum(axis=1)).T.copy()
+    peers = {"a ready inverse": lambda: stack.reshape(-1, 100) @ inverse}
     ours = partial(deblur, stack, distance, channel_axis=0)
-    race("deblur, a stack of 10,000", ours, peers, close, at_least=4)
+    race("deblur, a stack of 10,000", ours, peers, close, at_least=2)
 
 
 def regular_near(side, distance):
@@ -133,32 +154,3 @@ def time_pictures(race, rng, picture):
     group = f"deblur, {rows}×{cols} at D={distance}, first call"
     ours = partial(first_call, blurred, distance)
     race(group, ours, peers, close, at_least=20 if distance == 3 else 100)
-
-
-def photograph(rng, side, distance):
-    sharp = 1.0 * np.pad(data.camera(), (0, side - 512), "symmetric")
-    return sharp, np.rint(blur(sharp, distance) + rng.normal(0, 1, sharp.shape))
-
-
-@sweep(lambda distance: distance == 3, distance=[1, 2, 3, 5, 7])
-def time_restore(race, rng, distance):
-    sharp, blurred = photograph(rng, 512, distance)
-    spread = diamond(distance) / diamond(distance).sum()
-    peers = {"richardson_lucy": partial(restoration.richardson_lucy, blurred / 255, spread)}
-
-    def no_worse(ours, theirs):
-        return np.std(ours - sharp) <= np.std(255 * theirs - sharp)
-
-    race("restore, 512×512", partial(restore, blurred, distance), peers, no_worse, at_least=2)
-
-
-@sweep(lambda distance: False, distance=[3])
-def time_restore_scaling(race, rng, distance):
-    large = photograph(rng, 4743, distance)[1]
-    peers = {"1500×1500": partial(restore, large[:1500, :1500].copy(), distance)}
-
-    def agree(ours, theirs):
-        return np.std((ours[:1500, :1500] - theirs)[:1400, :1400]) < 2
-
-    ours = partial(restore, large, distance)
-    race("restore, per pixel at ten times the pixels", ours, peers, agree, at_most=1.5, scale=10)

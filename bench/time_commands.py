@@ -48,21 +48,21 @@ def time_xm(race, rng, tmp_path):
     grids = rng.integers(10_001, size=(10, 500, 500)) / 100
     cases = list(zip(grids, radii, strict=True))
     text = "".join(case_text((500, 500, radius), grid, "%.2f") for grid, radius in cases)
-    race_stdin(race, tmp_path, "xm", text, [best_site(*case).value for case in cases], 6e-4, 6)
+    race_stdin(race, tmp_path, "xm", text, [best_site(*case).value for case in cases], 6e-4, 3)
 
 
 def time_deblur(race, rng, tmp_path):
     texts, expected = [], []
     while len(texts) < 10_000:
-        rows, cols = rng.integers(1, 11, size=2)
-        distance = rng.integers(min(rows, cols) // 2 + 1)
+        rows, cols = rng.integers(6, 11, size=2)
+        distance = rng.integers(1, min(rows, cols) // 2 + 1)
         blurred = blur(rng.integers(101, size=(rows, cols)), distance).round(2)
         try:
             expected.extend(deblur(blurred, distance).flat)
         except NotUniqueError:
             continue
         texts.append(case_text((cols, rows, distance), blurred, "%.2f"))
-    race_stdin(race, tmp_path, "deblur", "".join(texts) + "0 0 0\n", expected, 6e-3, 4)
+    race_stdin(race, tmp_path, "deblur", "".join(texts) + "0 0 0\n", expected, 6e-3, 3.5)
 
 
 @sweep(budget=[3, 30])

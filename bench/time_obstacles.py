@@ -18,7 +18,7 @@ WALLED = {"family": list(FAMILIES), "walls": [0, 0.1]}
 
 
 def usual(family, walls=0, *rest):
-    return family in ("random 0.45", "random 0.8", "maze", "round room") and not walls
+    return family in ("random 0.45", "random 0.8", "maze", "round room", "rings") and not walls
 
 
 def make(rng, family, walls, shape=SHAPE):
@@ -94,7 +94,8 @@ def time_pair(race, rng, family, walls, budget):
 
 @sweep(
     lambda density, budget: budget == 3,
-    density=[0, 0.2, 0.4, 0.6, 0.8, 0.95],
+    lambda density, budget: density < 1 or budget > 0,
+    density=[0, 0.2, 0.4, 0.6, 0.8, 0.95, 1],
     budget=[0, 1, 3, 10, 30],
 )
 def time_small_pair(race, rng, density, budget):
@@ -105,14 +106,14 @@ def time_small_pair(race, rng, density, budget):
     graph = scipy.sparse.csr_array((abs(gaps).sum(axis=2) == 1) * (costs + STEP))
 
     def all_pairs():
-        joined = scipy.sparse.csgraph.shortest_path(graph) + costs[:, None] < budget + 0.5
-        return math.sqrt(squared[joined].max())
+        joined = scipy.sparse.csgraph.dijkstra(graph, limit=budget + 0.5) + costs[:, None]
+        return math.sqrt(squared[joined < budget + 0.5].max())
 
     def agree(pair, distance):
         return pair.distance == distance
 
     ours = partial(farthest_pair, obstacles, budget)
-    race("farthest_pair, 30×30", ours, {"csgraph": all_pairs}, agree, at_least=30, mean=100)
+    race("farthest_pair, 30×30", ours, {"csgraph": all_pairs}, agree, at_least=100)
 
 
 @sweep(
@@ -124,10 +125,20 @@ def time_scaling(race, rng, family, search):
     def call(side):
         obstacles = FAMILIES[family]((side, side), rng)
         return {
-            "costs": lambda: removal_costs(obstacles, (0, 0))[-1, -1] < UNREACHABLE,
-            "route": lambda: removal_route(obstacles, (0, 0), (side - 1, side - 1)) is not None,
-            "pair": lambda: farthest_pair(obstacles, 10).distance >= 9,
-        }[search]
+            "costs": lambda: removal_costs(obstacles, (0, 0))[-1, -1],
+            "route": lambda: len(removal_route(obstacles, (0, 0), (side - 1, side - 1)).removed),
+            "pair": lambda: farthest_pair(obstacles, 10),
+        }[search], obstacles
+
+    def is_right(found, obstacles):
+        if search == "pair":
+            return is_real(obstacles, None, 10, found)
+        return found == removal_costs(obstacles, np.subtract(obstacles.shape, 1))[0, 0]
+
+    (ours, large), (theirs, small) = call(6325), call(2000)
+
+    def agree(first, second):
+        return is_right(first, large) and is_right(second, small)
 
     group = "obstacles, per cell at ten times the cells"
-    race(group, call(6325), {"2000×2000": call(2000)}, min, at_most=1.5, scale=10)
+    race(group, ours, {"2000×2000": theirs}, agree, at_most=1.5, scale=10)

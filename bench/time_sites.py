@@ -25,7 +25,7 @@ def peers(grid, radius, then=lambda sums: sums):
     """Each has a ready kernel, cut to the grid."""
     reach = [min(math.ceil(radius), side) - 1 for side in grid.shape]
     distances = np.hypot(*np.ogrid[-reach[0] : reach[0] + 1, -reach[1] : reach[1] + 1])
-    kernel = (distances < radius) / (1 + distances)
+    kernel = ((distances < radius) / (1 + distances)).astype(grid.dtype)
     calls = {
         "cv2.filter2D": partial(cv2.filter2D, grid, -1, kernel, borderType=cv2.BORDER_CONSTANT),
         "fftconvolve": partial(signal.fftconvolve, grid, kernel, "same"),
@@ -37,7 +37,10 @@ def peers(grid, radius, then=lambda sums: sums):
 
 
 def close(ours, theirs):
-    return abs(np.nan_to_num(ours) - theirs).max() <= 1e-9 * abs(theirs).max()
+    return (
+        abs(np.nan_to_num(ours) - theirs).max()
+        <= (1e-9 if ours.itemsize == 8 else 1e-5) * abs(theirs).max()
+    )
 
 
 @sweep(small, shape=SHAPES, radius=RADII)
@@ -73,6 +76,72 @@ def time_best_site(race, rng, shape, radius):
 
     ours = partial(best_site, grid, radius)
     race("best_site", ours, peers(grid, radius, np.argmax), agree, at_least=4)
+
+
+FLOAT32 = {"shape": [(500, 500), (1201, 1801), (3601, 3601)], "radius": [1.5, 2.5, 3.5, 4.9, 8, 40]}
+
+
+@sweep(small, **FLOAT32)
+def time_float32(race, rng, shape, radius):
+    grid = rng.random(shape, np.float32)
+    ours = partial(disk_sum, grid, radius, dtype=np.float32)
+    race("disk_sum, float32", ours, peers(grid, radius), close, at_least=2)
+
+
+@sweep(small, **FLOAT32)
+def time_float32_site(race, rng, shape, radius):
+    grid = rng.random(shape, np.float32)
+
+    def agree(site, index):
+        return math.isclose(disk_sum(grid, radius).flat[index], site.value, rel_tol=1e-5)
+
+    ours = partial(best_site, grid, radius)
+    race("best_site, float32", ours, peers(grid, radius, np.argmax), agree, at_least=2.5)
+
+
+@sweep(small, shape=[(500, 500), (3000, 3500)], radius=[2.5, 30])
+def time_fortran_order(race, rng, shape, radius):
+    grid = rng.random(shape)
+    ours, rivals = (
+        partial(disk_sum, np.asfortranarray(grid), radius),
+        {"C order": partial(disk_sum, grid, radius)},
+    )
+    race("disk_sum, Fortran order", ours, rivals, close, at_most=1.25)
+
+
+@sweep(lambda radius: False, radius=[2.6, 83])
+def time_large(race, rng, radius):
+    grid = rng.random((3000, 3500))
+    race(
+        "disk_sum, 3000×3500",
+        partial(disk_sum, grid, radius),
+        peers(grid, radius),
+        close,
+        at_least=2,
+    )
+
+
+@sweep(data=["a hill", "holes"])
+def time_many_decades(race, rng, data):
+    noise = rng.random((1000, 1000))
+    if data == "a hill":
+        call = partial(disk_sum, radius=100)
+        grid = np.exp(-(np.hypot(*np.ogrid[-500:500, -500:500]) ** 2) / 800)
+    else:
+        call = partial(disk_mean, radius=100, decay=lambda d: np.exp(-d))
+        grid = np.where(cv2.resize(rng.random((9, 9)), noise.shape) < 0.5, np.nan, noise)
+
+    def agree(ours, _):
+        return 0 <= np.nanmin(ours) < np.nanmax(ours) <= np.nansum(grid)
+
+    rivals = {"random data": partial(call, noise)}
+    race("sums over many decades", partial(call, grid), rivals, agree, at_most=40)
+
+
+def time_sites_by_blocks(race, rng):
+    grid = rng.random((2000, 2000))
+    ours, native = (partial(best_sites, cells, 10, 1000) for cells in (grid.astype(">f8"), grid))
+    race("best_sites, 1,000 of a big-endian grid", ours, {"native": native}, list.__eq__, at_most=3)
 
 
 @sweep(small, **SOME)

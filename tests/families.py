@@ -45,6 +45,11 @@ def round_room(shape, rng):
     return np.hypot(rows - shape[0] / 2, cols - shape[1] / 2) > 0.35 * min(shape)
 
 
+def rings(shape, rng):
+    rows, cols = np.indices(shape)
+    return np.hypot(rows - shape[0] / 2, cols - shape[1] / 2) % 8 < 2
+
+
 FAMILIES = {
     **{f"random {p}": partial(scattered, p) for p in (0.1, 0.3, 0.45, 0.6, 0.8, 0.95)},
     "solid": partial(scattered, 1),
@@ -55,4 +60,5 @@ FAMILIES = {
     "maze": maze,
     "spiral": spiral,
     "round room": round_room,
+    "rings": rings,
 }

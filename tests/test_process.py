@@ -57,6 +57,24 @@ def test_eight_threads_call_everything_at_once(rng):
 
 
 @posix
+def test_restore_while_another_thread_forks(script):
+    printed = script("""
+import threading, warnings
+warnings.simplefilter("ignore", DeprecationWarning)
+blurred, results = blur(rng.random((2, 200, 300)), 2, channel_axis=0), []
+expected = restore(blurred, 2, channel_axis=0)
+work = lambda: results.extend(restore(blurred, 2, channel_axis=0) for _ in range(4))
+(thread := threading.Thread(target=work)).start()
+while thread.is_alive():
+    if os.fork() == 0:
+        os._exit(0)
+    os.wait()
+print(len(results), all((result == expected).all() for result in results))
+""")
+    assert printed == ["4", "True"]
+
+
+@posix
 def test_after_fork(script):
     printed = script("""
 grid = rng.random((600, 600))
@@ -152,7 +170,7 @@ print(len(handled))
         "best_sites(grid, 1500, 3)",
         "blur(grid, 1500)",
         "deblur(grid.reshape(4, -1)[:, :999_999], 1)",
-        "restore(grid, 2)",
+        "restore(grid.repeat(2, 0), 2)",
         "removal_costs(cells, (0, 0))",
         "removal_route(cells, (0, 0), (1999, 1999))",
         "farthest_pair(cells, 2)",

@@ -13,6 +13,7 @@ from files import ACROSS, ASCII_HEADER, GRID, MAZE, UTM, assert_sites, load, sav
 from numpy.testing import assert_allclose
 from PIL import Image
 from rasterio.transform import Affine
+from scipy import ndimage, signal
 
 import fastgrid
 from fastgrid import cli
@@ -189,6 +190,21 @@ def test_restore_clips_only_integer_formats(run):
     assert load("c.png").ndim == 3
 
 
+def test_restore_finds_a_blur_or_takes_one(run, refuse, rng):
+    scene, line = ndimage.gaussian_filter(rng.random((150, 160)), 0.6) * 255, fastgrid.Motion(9, 30)
+    blurred = signal.fftconvolve(scene, line.kernel(), "valid").round()
+    save("sharp.png", scene.astype("u1"))
+    save("a.png", blurred.astype("u1"))
+    save("psf.csv", line.kernel())
+    assert "no blur found" in refuse("restore sharp.png b.png")
+    option = run("restore a.png b.npy").partition(" use ")[2]
+    run(f"restore a.png c.npy {option}")
+    assert option.startswith("--motion") and (np.load("b.npy") == np.load("c.npy")).all()
+    run("restore a.png d.npy --psf psf.csv")
+    assert_allclose(np.load("d.npy"), fastgrid.restore(blurred, psf=line), atol=0.1)
+    assert "is an input" in refuse("restore a.png psf.csv --psf psf.csv")
+
+
 @pytest.mark.parametrize(
     ("name", "cells"),
     [
@@ -353,6 +369,8 @@ def test_a_missing_extra_gives_the_install_command(refuse, monkeypatch):
         "sites a.csv --radius 2miles",
         "sites a.csv --radius 2km --spacing 3",
         "blur a.png b.png --distance 1.5",
+        "restore a.png b.png --motion 9",
+        "restore a.png b.png --defocus 2 --gaussian 1",
         "route a.csv --from 0,0",
         "route a.csv --to 1,1 --budget 2",
     ],

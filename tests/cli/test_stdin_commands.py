@@ -62,6 +62,15 @@ def test_every_deblur_shape_against_exact_arithmetic(level, fastgrid):
             deblur(np.ones((rows, cols)), distance)
 
 
+def test_batches_change_no_byte(fastgrid, tmp_path):
+    text, expected, *_ = exact_cases()
+    first = case_text((11, 1, 0), [[-0.005, 9998.995, -9999.5, 1e9, 0, 5, 50, 500, -5, -50, -500]])
+    line = "   -0.01 9999.00-9999.501000000000.00    0.00    5.00   50.00  500.00   -5.00  -50.00"
+    (tmp_path / "cases").write_text(text * 2 + first + text * 3)
+    result = fastgrid("deblur", str(tmp_path / "cases")).stdout.decode()
+    assert result == "\n".join([*[expected] * 2, line + " -500.00\n", *[expected] * 3])
+
+
 def test_the_stated_deblur_error_bounds_every_shape():
     for shape in set(SHAPES) - set(exact_cases()[2]):
         matrix = plain.blur_matrix(*shape)
@@ -148,11 +157,17 @@ def test_no_heavy_import(python, sample):
     assert "fastgrid.cli" in imported and not imported & {"numpy", "typing", "argparse"}
 
 
-def test_streaming_and_a_closed_pipe():
+@pytest.mark.parametrize(
+    ("command", "case", "answer"),
+    [("xm", b"1 2 1\n3 4\n", b"4.000\n"), ("deblur", b"1 1 0\n4\n", b"    4.00\n")],
+)
+def test_streaming_and_a_closed_pipe(command, case, answer):
     pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-    with subprocess.Popen([sys.executable, "-m", "fastgrid", "xm"], bufsize=0, **pipes) as process:
-        process.stdin.write(b"1 2 1\n3 4\n")
-        assert process.stdout.readline() == b"4.000\n"
+    with subprocess.Popen(
+        [sys.executable, "-m", "fastgrid", command], bufsize=0, **pipes
+    ) as process:
+        process.stdin.write(case)
+        assert process.stdout.readline() == answer
         process.stdout.close()
-        process.stdin.write(b"1 2 1\n3 4\n")
+        process.stdin.write(case)
         assert process.stderr.read() == b""

@@ -105,3 +105,20 @@ def test_numbers_round_as_python_rounds_them(rng):
         for value, places in zip(values, rng.integers(12, size=20_000), strict=True)
     ]
     assert read(f"1 20000 1\n{' '.join(words)}")[0][0] == [[float(word) for word in words]]
+
+
+def test_short_numbers_of_every_form(rng):
+    """These are read a word at a time."""
+    tokens = [
+        "".join(rng.choice(list("0123456789" * 3 + "./-e:"), k)) for k in rng.integers(1, 10, 9000)
+    ]
+    for token in tokens:
+        try:
+            expected = [([[1, float(token)]], 1)] if abs(float(token)) < 1e308 else None
+        except ValueError:
+            expected = None
+        try:
+            found = read(f"1 2 1\n1 {token}\n")
+        except ValueError:
+            found = None
+        assert found == expected

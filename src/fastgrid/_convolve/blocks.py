@@ -6,7 +6,9 @@ follows the radius rather than the grid.
 
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
 
 from fastgrid._convolve.stencil import Stencil
 from fastgrid._runtime.buffer import Buffer
@@ -15,8 +17,9 @@ from fastgrid._validation import Floats, Raster, Slices, as_buffer, as_native, i
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from fastgrid._convolve import float64
+    from fastgrid._convolve import float32, float64
 else:
+    float32 = Kernel("fastgrid._convolve.float32")
     float64 = Kernel("fastgrid._convolve.float64")
 
 SIDE = 1024  # large enough to keep the threads busy, and only 8 MB
@@ -65,7 +68,7 @@ def cut(
 def write(raster: Raster, stencil: Stencil, out: Floats, mean: bool, workers: int | None) -> bool:
     """Fill `out` with the sums or the means. Return whether any cell was missing."""
     if is_native(raster):
-        return float64.write(as_buffer(raster), stencil, Buffer(out), mean, workers)
+        return bool(write_native(raster, stencil, out, mean, workers))
     missing = False
     for block in cut(raster.shape, stencil.reach):
         missing |= write_block(raster[block.outer], block, stencil, out[block.inner], mean, workers)
@@ -76,5 +79,19 @@ def write_block(
     cells: object, block: Block, stencil: Stencil, out: Floats, mean: bool, workers: int | None
 ) -> bool:
     """The same for one block, from the cells of its outer window."""
-    outer = as_buffer(as_native(cells))
-    return float64.write(outer, stencil, Buffer(out), mean, workers, block.window)
+    return bool(write_native(as_native(cells), stencil, out, mean, workers, block.window))
+
+
+def write_native(
+    cells: NDArray[Any],
+    stencil: Stencil,
+    out: Floats,
+    mean: bool,
+    workers: int | None,
+    window: tuple[int, int, int, int] | None = None,
+    channels: int = 1,
+) -> bool | None:
+    """None only if so many `channels`, side by side in each row, cannot be taken at once."""
+    arguments = as_buffer(cells), stencil, Buffer(out), mean, workers, window, True, channels
+    missing = float32.write(*arguments) if out.itemsize == 4 else None
+    return float64.write(*arguments) if missing is None else missing

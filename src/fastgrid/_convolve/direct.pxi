@@ -115,7 +115,7 @@ cdef void copy_cells(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
         for i in range(SIDE):
             row = block * SIDE + i - direct.top
             if 0 <= row < tile.seen.rows:
-                load_row(tile, tile.seen.top + row, NULL, cells + i * direct.stride + direct.left,
+                load_row(tile, tile.seen.top + row, cells + i * direct.stride + direct.left,
                          &lanes, False)
         for j in range(direct.cols):
             peak = splat(0)

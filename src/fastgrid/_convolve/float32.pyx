@@ -1,12 +1,13 @@
-"""The best sites again, screened in float32, which has twice the lanes and half the bytes.
+"""The same engine in float32, which has twice the lanes and half the bytes.
 
-Nothing is repaired here. A tile's error only says how many cells a direct sum must decide
-between, and when those are too many the search gives up.
+Nothing is repaired here. A small stencil is accurate enough as it slides, for a float32 result.
+For the best sites, a tile's error only says how many cells a direct sum must decide between, and
+when those are too many the search gives up.
 """
 
 from libc.math cimport INFINITY, NAN
 
-from fastgrid._convolve.stencil cimport Stencil
+from fastgrid._convolve.stencil cimport Offsets, Stencil
 from fastgrid._convolve.tile cimport Tile, TileKernel
 from fastgrid._runtime.buffer cimport Buffer, convert_row
 from fastgrid._runtime.simd cimport SCALAR_MAX
@@ -20,8 +21,11 @@ include "fastgrid/_convolve/overlap_save.pxi"
 include "fastgrid/_convolve/bitplanes.pxi"
 include "fastgrid/_convolve/plan.pxi"
 include "fastgrid/_convolve/run.pxi"
+include "fastgrid/_convolve/output.pxi"
 include "fastgrid/_convolve/peaks.pxi"
 include "fastgrid/_convolve/search.pxi"
+
+cdef double WEIGHT_RANGE = 1e4  # within which a term underflows only near where the result does
 
 cdef enum:
     SAMPLES = 16
@@ -42,6 +46,23 @@ cdef void sum_tile(Tile* tile, Worker* worker) noexcept nogil:
     tile.error += tile.error + UNDERFLOW * (1 + tile.stats.peak) * (1 + tile.offsets.total)
     if not tile.offsets.total < SCALAR_MAX / 16:  # the weights or their spectrum overflowed
         tile.error = NAN
+
+
+def write(Buffer grid, Stencil stencil, Buffer out, bint mean, threads, window=None,
+          bint may_slide=True, int channels=1):
+    """As float64's, to float32; or None if float32 cannot be locally accurate here."""
+    cdef const Offsets* offsets = &stencil.offsets
+    cdef Footprint shape = footprint_of(offsets)
+    cdef Py_ssize_t k
+    if not (slides_faster(shape) if channels == 1 else slides_colours(shape, channels)):
+        return None
+    for k in range((offsets.row_reach + 1) * (offsets.col_reach + 1)):
+        if offsets.weights[k] and not 1 / WEIGHT_RANGE < offsets.weights[k] < WEIGHT_RANGE:
+            return None
+    cdef Writer writer = Writer.__new__(Writer)
+    writer.write(TileKernel(sum_tile, NULL), grid, stencil, out, mean, threads, window, True,
+                 channels)
+    return None if writer.output.overflowed else writer.plan.missing > 0
 
 
 cdef bint has_budget(SiteState* search) noexcept nogil:

@@ -15,7 +15,8 @@ def write(
     threads: int | None,
     window: _Window = None,
     may_slide: bool = True,
-) -> bool: ...
+    channels: int = 1,
+) -> bool | None: ...
 
 class SiteSearch:
     def __init__(

@@ -9,6 +9,7 @@ from fastgrid._runtime.simd cimport (
     SINGLE,
     lane_max,
     lane_sum,
+    load,
     load_doubles,
     nan_to_zero,
     prefetch,
@@ -43,7 +44,7 @@ cdef inline LaneStats merged(LaneStats a, LaneStats b) noexcept nogil:
 
 cdef const double* read_row(const Source* source, Py_ssize_t row, Py_ssize_t col,
                             Py_ssize_t count, double* scratch) noexcept nogil:
-    if is_plain(source):
+    if is_plain(source, sizeof(double)):
         return <const double*>cell_at(&source.cells, row, col)
     convert_row(source, row, col, count, scratch)
     return scratch
@@ -58,12 +59,21 @@ cdef inline vector observe(LaneStats* lanes, vector cells, bint transforming) no
     return cells
 
 
-cdef inline void load_row(const Tile* tile, Py_ssize_t row, double* scratch, scalar* out,
-                          LaneStats* lanes, bint transforming) noexcept nogil:
-    """Copy the seen part of a row, with zeros for missing cells."""
+cdef void convert_scalars(const Source* source, Py_ssize_t row, Py_ssize_t col, Py_ssize_t count,
+                          scalar* out) noexcept nogil:
+    if SINGLE:
+        convert_row(source, row, col, count, <float*>out)
+    else:
+        read_row(source, row, col, count, <double*>out)
+
+
+cdef inline vector load_cells(const void* cells, Py_ssize_t j, bint doubles) noexcept nogil:
+    return load_doubles(<const double*>cells + j) if doubles else load(<const scalar*>cells + j)
+
+
+cdef inline void copy_row(const Tile* tile, Py_ssize_t row, const void* cells, bint doubles,
+                          scalar* out, LaneStats* lanes, bint transforming) noexcept nogil:
     cdef Py_ssize_t j = 0, count = tile.seen.cols
-    cdef const double* cells = read_row(&tile.source, row, tile.seen.left, count,
-                                        scratch if SINGLE else <double*>out)
     cdef LaneStats even = lanes[0], odd = new_lane_stats()  # two chains of dependent additions
     cdef vector last
     # A tile's rows are too short for the hardware to see the next one coming.
@@ -72,18 +82,33 @@ cdef inline void load_row(const Tile* tile, Py_ssize_t row, double* scratch, sca
     # The last vector may overlap the one before. Counting a cell twice only loosens the bound.
     if count < LANES:
         for j in range(count):
-            out[j] = lane_max(observe(&even, splat(cells[j]), transforming))
+            last = splat((<const double*>cells)[j] if doubles else (<const scalar*>cells)[j])
+            out[j] = lane_max(observe(&even, last, transforming))
     else:
-        last = observe(&odd, load_doubles(cells + count - LANES), transforming)
+        last = observe(&odd, load_cells(cells, count - LANES, doubles), transforming)
         while j + 2 * LANES < count:
-            store(out + j, observe(&even, load_doubles(cells + j), transforming))
-            store(out + j + LANES, observe(&odd, load_doubles(cells + j + LANES), transforming))
+            store(out + j, observe(&even, load_cells(cells, j, doubles), transforming))
+            store(out + j + LANES,
+                  observe(&odd, load_cells(cells, j + LANES, doubles), transforming))
             if transforming:
                 prefetch(coming + j * step)
             if transforming and LANES == 8:
                 prefetch(coming + (j + LANES) * step)
             j += 2 * LANES
         if j + LANES < count:
-            store(out + j, observe(&even, load_doubles(cells + j), transforming))
+            store(out + j, observe(&even, load_cells(cells, j, doubles), transforming))
         store(out + count - LANES, last)
     lanes[0] = merged(even, odd)
+
+
+cdef inline void load_row(const Tile* tile, Py_ssize_t row, scalar* out, LaneStats* lanes,
+                          bint transforming) noexcept nogil:
+    """Copy the seen part of a row, with zeros for missing cells."""
+    cdef const void* cells = cell_at(&tile.source.cells, row, tile.seen.left)
+    if SINGLE and is_plain(&tile.source, sizeof(double)):
+        copy_row(tile, row, cells, True, out, lanes, transforming)
+        return
+    if not is_plain(&tile.source, sizeof(scalar)):
+        convert_scalars(&tile.source, row, tile.seen.left, tile.seen.cols, out)
+        cells = out
+    copy_row(tile, row, cells, False, out, lanes, transforming)

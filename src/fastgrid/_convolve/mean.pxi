@@ -32,11 +32,13 @@ cdef const scalar* totals_at(const Tile* tile, Py_ssize_t row, Totals* totals) n
     cdef Py_ssize_t j, left, right, above = tile.box.top + row, below = tile.source.rows - 1 - above
     cdef const double* up = tile.quadrants + min(above, row_reach) * (col_reach + 1)
     cdef const double* down = tile.quadrants + min(below, row_reach) * (col_reach + 1)
+    cdef Py_ssize_t halo = col_reach * tile.channels
     if up != totals.up or down != totals.down:
         totals.up, totals.down = up, down
         for j in range(tile.box.cols):
-            left = min(tile.box.left + j, col_reach)
-            right = min(tile.source.cols - 1 - tile.box.left - j, col_reach)
+            left, right = tile.box.left + j, tile.source.cols - 1 - tile.box.left - j
+            left = col_reach if left >= halo else left // tile.channels
+            right = col_reach if right >= halo else right // tile.channels
             totals.weights[j] = (up[left] + up[right]) + (down[left] + down[right])
     return totals.weights
 

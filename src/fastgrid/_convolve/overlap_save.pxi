@@ -11,16 +11,7 @@ Planes, put, split); load.pxi (LaneStats, load_row, new_lane_stats, reduce_lanes
 
 from libc.math cimport INFINITY, NAN, sqrt
 
-from fastgrid._convolve.tile cimport (
-    BANDS,
-    MAX_LANES,
-    Stats,
-    Tile,
-    band_start,
-    clear,
-    in_bands,
-    scratch_row,
-)
+from fastgrid._convolve.tile cimport BANDS, MAX_LANES, Stats, Tile, band_start, clear, in_bands
 from fastgrid._runtime.buffer cimport BELOW_CEILING, FLOAT64, VALUES, Box, Source, Strided
 from fastgrid._runtime.simd cimport (
     LANES,
@@ -220,7 +211,7 @@ cdef void load_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
         for row from first <= row < run.transform.rows by chunk_rows:
             cells, filled = plane_row(run, row), tile.seen.cols if row < tile.seen.rows else 0
             if filled:
-                load_row(tile, tile.seen.top + row, scratch_row(tile, worker), cells, &lanes, True)
+                load_row(tile, tile.seen.top + row, cells, &lanes, True)
             clear(cells + filled, run.stride - filled)
             if run.of_stencil:  # an axis is its own mirror image
                 cells[0] /= 2

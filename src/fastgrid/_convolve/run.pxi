@@ -57,11 +57,12 @@ cdef void open_tile(Tile* tile, const Plan* plan, Py_ssize_t index, int slot) no
     cdef const Offsets* offsets = plan.template.offsets
     cdef Box box = box_of(plan, index)
     cdef Py_ssize_t top = max(box.top - offsets.row_reach, 0)
-    cdef Py_ssize_t left = max(box.left - offsets.col_reach, 0)
+    cdef Py_ssize_t halo = offsets.col_reach * plan.template.channels, left = max(box.left - halo,
+                                                                                  0)
     tile[0] = plan.template
     tile.box = box
     tile.seen = Box(top, left, min(box.top + box.rows + offsets.row_reach, tile.source.rows) - top,
-                    min(box.left + box.cols + offsets.col_reach, tile.source.cols) - left)
+                    min(box.left + box.cols + halo, tile.source.cols) - left)
     tile.buffer += slot * plan.buffer_size
     tile.bits += slot * plan.bits_size
     tile.spare += slot * plan.spare_size
@@ -85,7 +86,7 @@ cdef class Planner:
     cdef tuple held
 
     cdef int prepare(self, TileKernel kernel, Buffer grid, Stencil stencil, threads, window,
-                     bint may_slide) except -1:
+                     bint may_slide, int channels=1) except -1:
         cdef Plan* plan = &self.plan
         cdef const Offsets* offsets = &stencil.offsets
         cdef Footprint shape = footprint_of(offsets)
@@ -110,13 +111,15 @@ cdef class Planner:
             plan.workers, plan.template.workers = 1, workers
 
         cdef Box seen = Box(0, 0, min(plan.down.step + 2 * offsets.row_reach, grid.source.rows),
-                            min(plan.across.step + 2 * offsets.col_reach, grid.source.cols))
+                            min(plan.across.step + 2 * offsets.col_reach * channels,
+                                grid.source.cols))
         plan.buffer_size = slide_size(plan.across.step) if slides else max(
             plan.down.length * plane_stride(seen.cols) + STAGGER + LINE,
             (seen.rows + BORDER) * plane_stride(seen.cols + BORDER),
         )
         plan.bits_size = BIT_PLANES * bit_plane_size(&seen, offsets)
         plan.template.source, plan.template.offsets = grid.source, offsets
+        plan.template.channels = channels
         plan.template.row_size = round_up(seen.cols, LINE)
         plan.template.buffer = self.scalars(plan.workers * plan.buffer_size)
         plan.template.bits = <uint64_t*>self.memory.take(plan.workers * plan.bits_size,

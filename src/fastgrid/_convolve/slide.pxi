@@ -16,7 +16,7 @@ totals_at).
 from libc.math cimport INFINITY, NAN
 
 from fastgrid._convolve.stencil cimport Offsets
-from fastgrid._convolve.tile cimport Stats, Tile, clear, scratch_row
+from fastgrid._convolve.tile cimport Stats, Tile, clear
 from fastgrid._runtime.buffer cimport cell_at
 from fastgrid._runtime.simd cimport (
     LANES,
@@ -43,11 +43,13 @@ cdef enum:
     MAX_SLIDE = 6  # beyond this reach the transform is faster
     CROWDED_SLIDE = 4  # likewise, with only 16 registers
     ROWS_AHEAD = 2  # of prefetching
-    MARGIN = 16  # cells before a ring row's first output: room for the longest delay
+    COLOURS = 3  # the one count of channels, besides 1, that has unrolled copies
+    MARGIN = 48  # cells before a ring row's first output: room for the longest delay
 
 cdef struct Footprint:
     # Constant in each unrolled copy.
     int reach
+    int channels  # that lie side by side in a row
     bint pointed  # no weight lies outside the diamond of this reach
 
 cdef struct Ring:
@@ -56,7 +58,7 @@ cdef struct Ring:
 
 
 cdef Footprint footprint_of(const Offsets* offsets) noexcept nogil:
-    cdef Footprint shape = Footprint(max(offsets.row_reach, offsets.col_reach, 1), True)
+    cdef Footprint shape = Footprint(max(offsets.row_reach, offsets.col_reach, 1), 1, True)
     cdef Py_ssize_t i
     for i in range(offsets.row_reach + 1):
         shape.pointed &= i + offsets.widths[i] <= shape.reach
@@ -65,6 +67,10 @@ cdef Footprint footprint_of(const Offsets* offsets) noexcept nogil:
 
 cdef inline bint slides_faster(Footprint shape) noexcept nogil:
     return shape.reach <= (MAX_SLIDE if REGISTERS > 16 or shape.pointed else CROWDED_SLIDE)
+
+
+cdef inline bint slides_colours(Footprint shape, int channels) noexcept nogil:
+    return LANES > COLOURS == channels and shape.pointed and slides_faster(shape)
 
 
 cdef inline Py_ssize_t slide_stride(Py_ssize_t cols) noexcept nogil:
@@ -93,7 +99,7 @@ cdef inline vector advance(Footprint shape, const Ring* ring, Py_ssize_t j,
                 partials[k] += folded[i] * ring.weights[k][i]
     total = partials[reach]
     for k in range(2 * reach):
-        delayed = shifted(history[k], total, LANES - 1)
+        delayed = shifted(history[k], total, LANES - shape.channels)
         history[k] = total
         total = delayed + partials[max(reach - 1 - k, k + 1 - reach)]
     return total
@@ -113,7 +119,7 @@ cdef inline void slide_row(Footprint shape, const Ring* ring, const Tile* tile, 
     cdef vector[2 * MAX_SLIDE] history
     for j in range(2 * shape.reach):
         history[j] = splat(0)
-    for j from MARGIN - round_up(2 * shape.reach, LANES) <= j < MARGIN by LANES:
+    for j from MARGIN - round_up(2 * shape.reach * shape.channels, LANES) <= j < MARGIN by LANES:
         advance(shape, ring, j, history)
     for j from 0 <= j < whole by LANES:
         sums = advance(shape, ring, MARGIN + j, history)
@@ -131,11 +137,11 @@ cdef inline void slide_row(Footprint shape, const Ring* ring, const Tile* tile, 
         tile.peaks[row] = lane_max(peak)
 
 
-cdef inline void slide_shape(Footprint shape, Tile* tile, double* scratch) noexcept nogil:
+cdef inline void slide_shape(Footprint shape, Tile* tile) noexcept nogil:
     cdef const Offsets* offsets = tile.offsets
     cdef int i, k, reach = shape.reach
     cdef Py_ssize_t row, done, stride = slide_stride(tile.box.cols)
-    cdef Py_ssize_t margin = MARGIN - reach - (tile.box.left - tile.seen.left)
+    cdef Py_ssize_t margin = MARGIN - reach * shape.channels - (tile.box.left - tile.seen.left)
     cdef Ring ring
     cdef scalar* newest
     cdef const scalar* divisors
@@ -155,7 +161,7 @@ cdef inline void slide_shape(Footprint shape, Tile* tile, double* scratch) noexc
             ring.rows[i] = ring.rows[i + 1]
         ring.rows[2 * reach] = newest
         if tile.seen.top <= row < tile.seen.top + tile.seen.rows:
-            load_row(tile, row, scratch, newest + margin, &lanes, False)
+            load_row(tile, row, newest + margin, &lanes, False)
         else:
             clear(newest, stride)
         done, divisors = row - reach - tile.box.top, NULL
@@ -168,11 +174,13 @@ cdef inline void slide_shape(Footprint shape, Tile* tile, double* scratch) noexc
     tile.stats = reduce_lanes(&lanes)
 
 
-cdef inline void slide_reach(int reach, bint pointed, Tile* tile, double* scratch) noexcept nogil:
-    if pointed:
-        slide_shape(Footprint(reach, True), tile, scratch)
-    elif slides_faster(Footprint(reach, False)):
-        slide_shape(Footprint(reach, False), tile, scratch)
+cdef inline void slide_reach(int reach, bint pointed, Tile* tile) noexcept nogil:
+    if LANES > COLOURS and tile.channels == COLOURS:
+        slide_shape(Footprint(reach, COLOURS, True), tile)
+    elif pointed:
+        slide_shape(Footprint(reach, 1, True), tile)
+    elif slides_faster(Footprint(reach, 1, False)):
+        slide_shape(Footprint(reach, 1, False), tile)
 
 
 cdef void slide(Tile* tile, Worker* worker) noexcept nogil:
@@ -181,19 +189,18 @@ cdef void slide(Tile* tile, Worker* worker) noexcept nogil:
     The tile's error is NaN if they may have overflowed.
     """
     cdef Footprint shape = footprint_of(tile.offsets)
-    cdef double* scratch = scratch_row(tile, worker)
     if shape.reach == 1:
-        slide_reach(1, shape.pointed, tile, scratch)
+        slide_reach(1, shape.pointed, tile)
     elif shape.reach == 2:
-        slide_reach(2, shape.pointed, tile, scratch)
+        slide_reach(2, shape.pointed, tile)
     elif shape.reach == 3:
-        slide_reach(3, shape.pointed, tile, scratch)
+        slide_reach(3, shape.pointed, tile)
     elif shape.reach == 4:
-        slide_reach(4, shape.pointed, tile, scratch)
+        slide_reach(4, shape.pointed, tile)
     elif shape.reach == 5:
-        slide_reach(5, shape.pointed, tile, scratch)
+        slide_reach(5, shape.pointed, tile)
     else:
-        slide_reach(6, shape.pointed, tile, scratch)
+        slide_reach(6, shape.pointed, tile)
     cdef double peak = tile.stats.peak, total = tile.offsets.total
     tile.error = (2 * shape.reach + 2) * SCALAR_EPSILON * peak * total
     if not peak * max(total, 2.0) < SCALAR_MAX / 4:

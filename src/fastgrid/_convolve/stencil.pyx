@@ -217,7 +217,7 @@ cdef Sum direct_sum(const Source* source, const Offsets* offsets, Py_ssize_t row
             end = min(col + offsets.widths[offset] + 1, left + count)
             if begin >= end:
                 continue
-            if is_plain(source):
+            if is_plain(source, sizeof(double)):
                 cells = <const double*>cell_at(&source.cells, i, begin)
             else:
                 convert_row(source, i, begin, end - begin, converted)

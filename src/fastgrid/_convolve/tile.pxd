@@ -24,6 +24,7 @@ cdef struct Tile:
     Source source
     const Offsets* offsets
     void* transform  # NULL if the table slides
+    int channels  # side by side in each row of the source; more than one only if the table slides
     int workers  # threads inside this tile
     Box box, seen
     scalar* out

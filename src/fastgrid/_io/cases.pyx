@@ -12,6 +12,7 @@ from libc.stdint cimport int64_t, uint8_t, uint64_t
 from libc.string cimport memcmp, memcpy, memmove
 
 from fastgrid._runtime.buffer cimport BOOL, FLOAT64, Buffer
+from fastgrid._runtime.simd cimport lowest_bit
 
 from fastgrid._limits import MAX_CELLS, MAX_MAP_SIDE
 
@@ -19,6 +20,7 @@ HEADERS = {"xm": ("n", "m", "r"), "deblur": ("W", "H", "D"), "reach": ("N", "M",
 
 cdef enum:
     CHUNK = 1 << 16
+    SLACK = 16  # bytes after the text, so that a word can be loaded anywhere in it
     # So many digits make an exact integer, and one division by a power of ten then rounds right.
     EXACT_DIGITS = 15
 
@@ -50,8 +52,30 @@ cdef inline bint is_nan(const uint8_t* text) noexcept:
     return (memcmp(text, b"nan", 3) == 0 or memcmp(text, b"NaN", 3) == 0) and ENDS_TOKEN[text[3]]
 
 
+cdef inline const uint8_t* read_word(const uint8_t* text, double* value) noexcept:
+    """As `read_decimal`, for up to seven digits and points, with no branch on how many."""
+    cdef uint64_t word, ones = 0x0101010101010101ULL, tops = 0x8080808080808080ULL
+    memcpy(&word, text, sizeof(word))  # the first byte is the lowest
+    cdef int end = lowest_bit((word - ones * 45) & tops | 1ULL << 63) & 56  # a byte under "-"
+    word = (word ^ ones * 48) << 1 << 63 - end  # The digits end at the top, behind zeros.
+    cdef uint64_t others = ((word + ones * 118) | word) & tops, point = others >> 7
+    if (others & (others - 1) or word & point * 255 != point * (46 ^ 48)
+            or end <= 8 * (others != 0) or not ENDS_TOKEN[text[end >> 3]]):
+        return NULL
+    cdef uint64_t before = point - (others != 0)
+    word = (word & ~(before | point * 255)) | (word & before) << 8
+    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FFULL
+    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFFULL
+    word = (word * 10000 + (word >> 32)) & 0xFFFFFFFFULL
+    value[0] = <int64_t>word / POWERS_OF_TEN[7 - (lowest_bit(others | 1ULL << 63) >> 3)]
+    return text + (end >> 3)
+
+
 cdef inline const uint8_t* read_decimal(const uint8_t* text, double* value) noexcept:
     """Read a short plain decimal, and return its end; or NULL for any other token."""
+    cdef const uint8_t* end = read_word(text, value)
+    if end != NULL:
+        return end
     cdef bint negative = text[0] == b"-"
     cdef const uint8_t* start = text + negative
     cdef const uint8_t* point
@@ -134,13 +158,13 @@ cdef class Cases:
         self.filled -= self.limit - text
         memmove(text, self.limit, self.filled)
         while not end:
-            if self.filled >= len(self.text) - 4:
+            if self.filled >= len(self.text) - SLACK:
                 if self.filled > MAX_MAP_SIDE:
                     raise self.fault(f"a value is over {MAX_MAP_SIDE:,} bytes long", self.line)
                 self.text = self.text + bytes(len(self.text))
                 text = <uint8_t*>PyByteArray_AS_STRING(self.text)
             checked = self.filled
-            self.filled += self.read_into(memoryview(self.text)[checked : len(self.text) - 4])
+            self.filled += self.read_into(memoryview(self.text)[checked : len(self.text) - SLACK])
             if self.filled == checked:
                 self.exhausted, text[checked] = True, b"\n"
                 self.filled += 1

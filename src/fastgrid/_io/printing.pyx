@@ -1,12 +1,11 @@
 """Print answers in fixed point: half-way rounds away from zero, and zero has no sign."""
 
-from cpython.bytes cimport PyBytes_FromStringAndSize
 from libc.math cimport fabs
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fastgrid._runtime.buffer cimport FLOAT64, Buffer
-from fastgrid._runtime.arena cimport Arena
+from fastgrid._runtime.simd cimport lowest_bit
+
 
 cdef double WHOLE_LIMIT = 1e15  # from here on a double has too few decimals to need rounding
 # An error bound beyond this part of the last place says nothing about ties, so it is cut to it.
@@ -56,18 +55,40 @@ def site_line(double value, double error):
     return line[: put(line, value, 3, 0, error)] + b"\n"
 
 
-def image_lines(Buffer image, double error):
-    """Rows of `%8.2f`. A value within `error` of half-way counts as half-way."""
-    cdef const double* values = <double*>image.packed(FLOAT64)
-    cdef Py_ssize_t k, row, size = image.source.rows + SHORT, cols = image.source.cols
-    for k in range(image.source.rows * cols):
+cdef inline bint put_word(char* out, double value, double half) noexcept:
+    """`%8.2f` of a value that fills no more than the width, with no branch on its digits."""
+    if not fabs(value) < 9999:
+        return False
+    cdef int64_t whole = <int64_t>fabs(value)
+    cdef uint64_t units = whole * 100 + <int64_t>((fabs(value) - whole) * 100 + half)
+    # Split into halves three times, which leaves a digit in each byte, the highest first.
+    cdef uint64_t word = units // 10000 | units % 10000 << 32
+    cdef uint64_t high = word * 5243 >> 19 & 0x0000007F0000007FULL
+    word = high | (word - 100 * high) << 16
+    high = word * 103 >> 10 & 0x000F000F000F000FULL
+    word = high | (word - 10 * high) << 8
+    word = (word >> 8 & 0xFFFFFFFFFFULL) | (word & 0xFFFF000000000000ULL)
+    cdef int blanks = lowest_bit(word | 1ULL << 32) & 56
+    word += 0x30302E3030303030ULL - (0x1010101010ULL & ((1ULL << blanks) - 1))  # "00000.00"
+    word += <uint64_t>((value < 0) & (units != 0)) * (45 - 32) << (blanks - 8)
+    memcpy(out, &word, sizeof(word))
+    return True
+
+
+cdef Py_ssize_t image_size(const double* values, Py_ssize_t rows, Py_ssize_t cols) noexcept:
+    cdef Py_ssize_t k, size = rows + SHORT
+    for k in range(rows * cols):
         size += SHORT if fabs(values[k]) < WHOLE_LIMIT else LONG
-    cdef Arena memory = Arena()
-    cdef char* text = <char*>memory.take(size, 1)
-    size = 0
-    for row in range(image.source.rows):
+    return size
+
+
+cdef char* put_image(char* out, const double* values, Py_ssize_t rows, Py_ssize_t cols,
+                     double error) except NULL:
+    cdef double half = 0.5 + min(error * 100, MAX_SLACK)
+    cdef Py_ssize_t k, row
+    for row in range(rows):
         for k in range(row * cols, (row + 1) * cols):
-            size += put(text + size, values[k], 2, 8, error)
-        text[size] = b"\n"
-        size += 1
-    return PyBytes_FromStringAndSize(text, size)
+            out += 8 if put_word(out, values[k], half) else put(out, values[k], 2, 8, error)
+        out[0] = b"\n"
+        out += 1
+    return out

@@ -64,6 +64,10 @@ ctypedef fused Number:
     uint32_t
     uint64_t
 
+ctypedef fused Real:
+    double
+    float
+
 
 cdef inline char* cell_at(const Strided* plane, Py_ssize_t row, Py_ssize_t col) noexcept nogil:
     return plane.data + row * plane.row_stride + col * plane.col_stride
@@ -82,17 +86,17 @@ cdef inline double as_double(Number value) noexcept nogil:
 
 
 cdef inline void widen(const Number* first, Py_ssize_t stride, Py_ssize_t count,
-                       double* out) noexcept nogil:
+                       Real* out) noexcept nogil:
     cdef Py_ssize_t j
     if stride == sizeof(Number):
         for j in range(count):
-            out[j] = as_double(first[j])
+            out[j] = <Real>as_double(first[j]) if sizeof(Number) == 8 else <Real>first[j]
     else:
         for j in range(count):
             out[j] = <double>(<const Number*>(<const char*>first + j * stride))[0]
 
 
-cdef inline void blank(double* values, Py_ssize_t count, const char* mask,
+cdef inline void blank(Real* values, Py_ssize_t count, const char* mask,
                        Py_ssize_t stride) noexcept nogil:
     cdef Py_ssize_t j
     if stride == 1:
@@ -103,15 +107,15 @@ cdef inline void blank(double* values, Py_ssize_t count, const char* mask,
             values[j] = NAN if mask[j * stride] else values[j]
 
 
-cdef inline bint is_plain(const Source* source) noexcept nogil:
-    """Whether rows can be used where they lie."""
-    return (source.kind == FLOAT64 and source.cells.col_stride == sizeof(double)
+cdef inline bint is_plain(const Source* source, Py_ssize_t size) noexcept nogil:
+    """Whether rows can be used where they lie, as floats of this size."""
+    return (source.kind == (FLOAT64 if size == 8 else FLOAT32) and source.cells.col_stride == size
             and source.mask.data == NULL and source.layer == VALUES)
 
 
 cdef inline void convert_row(const Source* source, Py_ssize_t row, Py_ssize_t col,
-                             Py_ssize_t count, double* out) noexcept nogil:
-    """Write part of a row of the source's layer as doubles, with NaN for a missing value."""
+                             Py_ssize_t count, Real* out) noexcept nogil:
+    """Write part of a row of the source's layer, with NaN for a missing value."""
     cdef const char* first = cell_at(&source.cells, row, col)
     cdef Py_ssize_t j, stride = source.cells.col_stride
     cdef double ceiling = source.ceiling
@@ -153,7 +157,7 @@ cdef inline void convert_row(const Source* source, Py_ssize_t row, Py_ssize_t co
 
 
 cdef inline void write_row(const Source* target, Py_ssize_t row, Py_ssize_t col, Py_ssize_t count,
-                           const double* values) noexcept nogil:
+                           const Real* values) noexcept nogil:
     """Store part of a row in a buffer of float64 or float32."""
     cdef char* first = cell_at(&target.cells, row, col)
     cdef Py_ssize_t j, stride = target.cells.col_stride

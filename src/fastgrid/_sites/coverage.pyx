@@ -34,7 +34,7 @@ cdef struct Move:
     Place origin
 
 cdef struct Layout:
-    Ground ground
+    Demand demand
     Tiles tiles
     Py_ssize_t count, wanted
     Place* sites
@@ -60,8 +60,8 @@ cdef inline Py_ssize_t* sites_of_tile(Layout* layout, Place place) noexcept nogi
 
 cdef void put_down(Layout* layout, Py_ssize_t site, Place place) noexcept nogil:
     cdef Py_ssize_t* first = sites_of_tile(layout, place)
-    change_disk(&layout.ground, place, 1)
-    outdate(&layout.ground, &layout.tiles, place, 0)
+    change_disk(&layout.demand, place, 1)
+    outdate(&layout.demand, &layout.tiles, place, 0)
     layout.sites[site], layout.next_site[site], first[0] = place, first[0], site
 
 
@@ -72,20 +72,20 @@ cdef Place lift(Layout* layout, Py_ssize_t site) noexcept nogil:
     while link[0] != site:
         link = &layout.next_site[link[0]]
     link[0], layout.lifts = layout.next_site[site], layout.lifts - 1
-    cdef double covered = layout.ground.covered
-    change_disk(&layout.ground, place, -1)
-    place.gain = covered - layout.ground.covered
-    outdate(&layout.ground, &layout.tiles, place, place.gain)
+    cdef double covered = layout.demand.covered
+    change_disk(&layout.demand, place, -1)
+    place.gain = covered - layout.demand.covered
+    outdate(&layout.demand, &layout.tiles, place, place.gain)
     return place
 
 
-cdef inline double separation(const Ground* ground, Place a, Place b) noexcept nogil:
+cdef inline double separation(const Demand* demand, Place a, Place b) noexcept nogil:
     """Squared, in radii, and near enough for telling neighbours."""
     cdef Py_ssize_t across = max(a.col - b.col, b.col - a.col)
-    if ground.sides > 1:
-        across = min(across, ground.cols - across)
-    return (((a.row - b.row) / (ground.reach + 0.5)) ** 2
-            + (2 * across / (ground.widest[a.row] + ground.widest[b.row] + 1.0)) ** 2)
+    if demand.sides > 1:
+        across = min(across, demand.cols - across)
+    return (((a.row - b.row) / (demand.reach + 0.5)) ** 2
+            + (2 * across / (demand.widest[a.row] + demand.widest[b.row] + 1.0)) ** 2)
 
 
 cdef inline void unsettle(Layout* layout, Py_ssize_t site) noexcept nogil:
@@ -96,16 +96,16 @@ cdef inline void unsettle(Layout* layout, Py_ssize_t site) noexcept nogil:
 
 cdef void unsettle_around(Layout* layout, Place place, double radii) noexcept nogil:
     """The nearest few sites within so many radii."""
-    cdef Nearby near = nearby(&layout.ground, place)
+    cdef Nearby near = nearby(&layout.demand, place)
     cdef Py_ssize_t[NEIGHBOURS + 1] sites
     cdef double[NEIGHBOURS + 1] gaps
     cdef Py_ssize_t k, index, site, count = 0
     cdef double gap
-    while next_run(&layout.ground, &layout.tiles, &near):
+    while next_run(&layout.demand, &layout.tiles, &near):
         for index in range(near.first, near.end):
             site = layout.first_site[index]
             while site >= 0:
-                gap, k = separation(&layout.ground, place, layout.sites[site]), count
+                gap, k = separation(&layout.demand, place, layout.sites[site]), count
                 if gap < radii * radii:
                     while k and gaps[k - 1] > gap:
                         sites[k], gaps[k], k = sites[k - 1], gaps[k - 1], k - 1
@@ -140,28 +140,28 @@ cdef void settle(Layout* layout, Worker* worker) noexcept nogil:
         site, visits = take_unsettled(layout), visits + 1
         if visits <= VISITS and not interrupted(worker):
             origin = lift(layout, site)
-            move(layout, site, origin, best_near(&layout.ground, origin))
+            move(layout, site, origin, best_near(&layout.demand, origin))
 
 
 cdef void settle_everywhere(Layout* layout, Worker* worker) noexcept nogil:
     cdef Py_ssize_t site
     cdef Place origin
     cdef double before = 0
-    while layout.ground.covered > before * (1 + SETTLED):
-        before = layout.ground.covered
+    while layout.demand.covered > before * (1 + SETTLED):
+        before = layout.demand.covered
         for site in range(layout.count):
             layout.moved, origin = 0, lift(layout, site)
-            move(layout, site, origin, best_anywhere(&layout.ground, &layout.tiles, origin, worker))
+            move(layout, site, origin, best_anywhere(&layout.demand, &layout.tiles, origin, worker))
             settle(layout, worker)
             if interrupted(worker):
                 return
 
 
 cdef void throw_around(Layout* layout, Py_ssize_t first, Worker* worker) noexcept nogil:
-    cdef const Ground* ground = &layout.ground
+    cdef const Demand* demand = &layout.demand
     cdef Py_ssize_t[MOST_THROWN] thrown
     cdef Py_ssize_t k, site, _try, width, count = 1, wanted = 2 + draw(layout, MOST_THROWN - 1)
-    cdef double covered = ground.covered
+    cdef double covered = demand.covered
     cdef Place origin, place
     thrown[0], layout.moved = first, 0
     unsettle_around(layout, layout.sites[first], 3)
@@ -171,15 +171,15 @@ cdef void throw_around(Layout* layout, Py_ssize_t first, Worker* worker) noexcep
             thrown[count], count = site, count + 1
     for k in range(count):
         origin = lift(layout, thrown[k])
-        place, width = Place(origin.row, origin.col, -1), ground.widest[origin.row] + 1
+        place, width = Place(origin.row, origin.col, -1), demand.widest[origin.row] + 1
         for _try in range(8):
-            if try_place(ground, origin.row + draw(layout, 2 * ground.reach + 3) - ground.reach - 1,
+            if try_place(demand, origin.row + draw(layout, 2 * demand.reach + 3) - demand.reach - 1,
                          origin.col + draw(layout, 2 * width + 1) - width, &place):
                 break
         move(layout, thrown[k], origin, place)
         unsettle(layout, thrown[k])
     settle(layout, worker)
-    if ground.covered < covered:
+    if demand.covered < covered:
         undo(layout)
 
 
@@ -201,14 +201,14 @@ cdef void search(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Py_ssize_t k = 0
     cdef Place place
     while layout.count < layout.wanted:
-        place = best_anywhere(&layout.ground, &layout.tiles, Place(0, 0, 0), worker)
+        place = best_anywhere(&layout.demand, &layout.tiles, Place(0, 0, 0), worker)
         if place.gain == 0:  # all that can be covered is
             return
         put_down(layout, layout.count, place)
         layout.count += 1
     if layout.count > 1:
         settle_everywhere(layout, worker)
-        layout.lifts = max(LIFTS * layout.count, SPARE_ROWS // (2 * layout.ground.reach + 1))
+        layout.lifts = max(LIFTS * layout.count, SPARE_ROWS // (2 * layout.demand.reach + 1))
         while layout.lifts > 0:
             k += 1
             throw_around(layout, k % layout.count, worker)
@@ -220,72 +220,72 @@ cdef void search(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
 cdef void rank(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
     """Order the sites so that each adds most to those before it, and give each its true gain."""
     cdef Layout* layout = <Layout*>job
-    cdef Ground* ground = &layout.ground
+    cdef Demand* demand = &layout.demand
     cdef double* gains = layout.gains
     cdef Place* sites = layout.sites
     cdef Py_ssize_t k, done = 0
     cdef double top
     for k in range(layout.count):
-        change_disk(ground, sites[k], -1)
+        change_disk(demand, sites[k], -1)
     for k in range(layout.count):
-        gains[k] = gain_at(ground, sites[k].row, sites[k].col)
+        gains[k] = gain_at(demand, sites[k].row, sites[k].col)
     while done < layout.count and not interrupted(worker):
         top = largest(gains + done, layout.count - done)
         if top == 0:
             break
         k = first_from(gains, done, layout.count, top)
-        gains[k] = gain_at(ground, sites[k].row, sites[k].col)
+        gains[k] = gain_at(demand, sites[k].row, sites[k].col)
         if gains[k] == top:
             sites[k], sites[done], gains[k] = sites[done], sites[k], gains[done]
-            sites[done].gain = true_gain(ground, sites[done])
-            change_disk(ground, sites[done], 1)
+            sites[done].gain = true_gain(demand, sites[done])
+            change_disk(demand, sites[done], 1)
             done += 1
     layout.count = done
 
 
-cdef int lay_ground(Ground* ground, disk, Arena memory) except -1:
+cdef int lay_demand(Demand* demand, disk, Arena memory) except -1:
     cdef const Offsets* offsets = NULL
     cdef Py_ssize_t k, count
-    ground.sides = 1
+    demand.sides = 1
     if isinstance(disk, Sphere):
-        ground.globe = &(<Sphere>disk).geometry
-        ground.reach, ground.sides = ground.globe.reach, SIDES if ground.globe.offsets[1] else 1
+        demand.globe = &(<Sphere>disk).geometry
+        demand.reach, demand.sides = demand.globe.reach, SIDES if demand.globe.offsets[1] else 1
     else:
         offsets = &(<Stencil?>disk).offsets
-        ground.reach = offsets.row_reach
-    count, ground.pitch = 2 * ground.reach + 1, round_up(ground.cols + 2 * (TILE_COLS + LINE),
+        demand.reach = offsets.row_reach
+    count, demand.pitch = 2 * demand.reach + 1, round_up(demand.cols + 2 * (TILE_COLS + LINE),
                                                          LINE) | LINE
-    ground.covering = <int32_t*>memory.take(ground.rows, ground.cols * sizeof(int32_t))
-    ground.prefix = <double*>memory.take(ground.rows, ground.pitch * sizeof(double))
-    ground.span = <double*>memory.take(ground.cols + 2 * LINE, sizeof(double))
-    ground.widths = <int32_t*>memory.take(count if offsets else 2 * KEPT_ROWS * count,
+    demand.covering = <int32_t*>memory.take(demand.rows, demand.cols * sizeof(int32_t))
+    demand.prefix = <double*>memory.take(demand.rows, demand.pitch * sizeof(double))
+    demand.span = <double*>memory.take(demand.cols + 2 * LINE, sizeof(double))
+    demand.widths = <int32_t*>memory.take(count if offsets else 2 * KEPT_ROWS * count,
                                           sizeof(int32_t))
-    ground.kept = <Py_ssize_t*>memset(memory.take(KEPT_ROWS, sizeof(Py_ssize_t)), -1,
+    demand.kept = <Py_ssize_t*>memset(memory.take(KEPT_ROWS, sizeof(Py_ssize_t)), -1,
                                       KEPT_ROWS * sizeof(Py_ssize_t))
-    ground.widest = <int32_t*>memory.take(ground.rows, sizeof(int32_t))
+    demand.widest = <int32_t*>memory.take(demand.rows, sizeof(int32_t))
     for k in range(count if offsets else 0):
-        ground.widths[k] = offsets.widths[max(k - ground.reach, ground.reach - k)]
-    for k in range(ground.rows):
-        ground.widest[k] = offsets.col_reach if offsets else max(
-            find_widths(ground.globe, k, False, ground.widths),
-            find_widths(ground.globe, k, True, ground.widths),
+        demand.widths[k] = offsets.widths[max(k - demand.reach, demand.reach - k)]
+    for k in range(demand.rows):
+        demand.widest[k] = offsets.col_reach if offsets else max(
+            find_widths(demand.globe, k, False, demand.widths),
+            find_widths(demand.globe, k, True, demand.widths),
         )
     return 0
 
 
-cdef int lay_tiles(Tiles* tiles, const Ground* ground, Arena memory) except -1:
-    tiles.down, tiles.across = ceil_div(ground.rows, TILE_ROWS), ceil_div(ground.cols, TILE_COLS)
+cdef int lay_tiles(Tiles* tiles, const Demand* demand, Arena memory) except -1:
+    tiles.down, tiles.across = ceil_div(demand.rows, TILE_ROWS), ceil_div(demand.cols, TILE_COLS)
     cdef Py_ssize_t k, count = tiles.down * tiles.across
     tiles.bounds = <double*>memory.take(count + tiles.down, sizeof(double))
     tiles.row_bounds = tiles.bounds + count
     tiles.states = <uint8_t*>memory.zeros(count, 1)
     tiles.best = <Place*>memory.take(count, sizeof(Place))
     tiles.widest = <int32_t*>memory.zeros(tiles.down, sizeof(int32_t))
-    tiles.outline = <int32_t*>memory.take(ground.rows, sizeof(int32_t))
+    tiles.outline = <int32_t*>memory.take(demand.rows, sizeof(int32_t))
     for k in range(count + tiles.down):
         tiles.bounds[k] = INFINITY
-    for k in range(ground.rows):
-        tiles.widest[k // TILE_ROWS] = max(tiles.widest[k // TILE_ROWS], ground.widest[k])
+    for k in range(demand.rows):
+        tiles.widest[k // TILE_ROWS] = max(tiles.widest[k // TILE_ROWS], demand.widest[k])
     return 0
 
 
@@ -296,12 +296,12 @@ def place_sites(Buffer weights, double scale, Buffer allowed, disk, Py_ssize_t c
     """
     cdef Arena memory = Arena()
     cdef Layout* layout = <Layout*>memory.zeros(1, sizeof(Layout))
-    cdef Ground* ground = &layout.ground
-    ground.rows, ground.cols, ground.scale = weights.source.rows, weights.source.cols, scale
-    ground.weights = <double*>weights.packed(FLOAT64)
-    ground.allowed = <uint8_t*>allowed.packed(BOOL)
-    lay_ground(ground, disk, memory)
-    lay_tiles(&layout.tiles, ground, memory)
+    cdef Demand* demand = &layout.demand
+    demand.rows, demand.cols, demand.scale = weights.source.rows, weights.source.cols, scale
+    demand.weights = <double*>weights.packed(FLOAT64)
+    demand.allowed = <uint8_t*>allowed.packed(BOOL)
+    lay_demand(demand, disk, memory)
+    lay_tiles(&layout.tiles, demand, memory)
     cdef Py_ssize_t k, size = layout.tiles.down * layout.tiles.across * sizeof(Py_ssize_t)
     layout.wanted, layout.random = count, 1
     layout.first_site = <Py_ssize_t*>memset(memory.take(size, 1), -1, size)
@@ -310,8 +310,8 @@ def place_sites(Buffer weights, double scale, Buffer allowed, disk, Py_ssize_t c
     layout.unsettled = <Py_ssize_t*>memory.reserve(count, sizeof(Py_ssize_t))
     layout.gains = <double*>memory.reserve(count, sizeof(double))
     layout.is_unsettled = <uint8_t*>memory.zeros(count, 1)
-    parallel_for(start_row, ground, ground.rows,
-                 thread_count(threads, ground.rows * ground.cols / 50_000.0))
+    parallel_for(start_row, demand, demand.rows,
+                 thread_count(threads, demand.rows * demand.cols / 50_000.0))
     parallel_for(search, layout, 1, 1)
     parallel_for(rank, layout, 1, 1)
     return [(layout.sites[k].row, layout.sites[k].col, layout.sites[k].gain)

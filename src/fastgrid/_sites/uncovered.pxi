@@ -21,7 +21,7 @@ cdef struct Place:
     Py_ssize_t row, col
     double gain
 
-cdef struct Ground:
+cdef struct Demand:
     Py_ssize_t rows, cols, pitch, reach
     const double* weights
     const uint8_t* allowed
@@ -38,31 +38,31 @@ cdef struct Ground:
     int32_t* widest  # of each row's disk
 
 
-cdef inline const int32_t* widths_at(const Ground* ground, Py_ssize_t row, int side) noexcept nogil:
+cdef inline const int32_t* widths_at(const Demand* demand, Py_ssize_t row, int side) noexcept nogil:
     """Indexed by the source row."""
-    cdef Py_ssize_t slot = row % KEPT_ROWS, count = 2 * ground.reach + 1
-    if ground.globe == NULL:
-        return ground.widths + (ground.reach - row)
-    cdef int32_t* widths = ground.widths + 2 * slot * count
-    if ground.kept[slot] != row:
-        ground.kept[slot] = row
-        find_widths(ground.globe, row, False, widths)
-        find_widths(ground.globe, row, True, widths + count)
-    return widths + ((side != INSIDE) * count + ground.reach - row)
+    cdef Py_ssize_t slot = row % KEPT_ROWS, count = 2 * demand.reach + 1
+    if demand.globe == NULL:
+        return demand.widths + (demand.reach - row)
+    cdef int32_t* widths = demand.widths + 2 * slot * count
+    if demand.kept[slot] != row:
+        demand.kept[slot] = row
+        find_widths(demand.globe, row, False, widths)
+        find_widths(demand.globe, row, True, widths + count)
+    return widths + ((side != INSIDE) * count + demand.reach - row)
 
 
-cdef inline Py_ssize_t column_on(const Ground* ground, Py_ssize_t col, int side) noexcept nogil:
+cdef inline Py_ssize_t column_on(const Demand* demand, Py_ssize_t col, int side) noexcept nogil:
     """Where a column lies, seen from the grid or from one of its copies."""
-    return col - shift_of(ground.globe, side) if side != INSIDE else col
+    return col - shift_of(demand.globe, side) if side != INSIDE else col
 
 
-cdef inline bint reaches(const Ground* ground, Py_ssize_t row, Py_ssize_t first,
+cdef inline bint reaches(const Demand* demand, Py_ssize_t row, Py_ssize_t first,
                          Py_ssize_t last) noexcept nogil:
-    return last + ground.widest[row] >= 0 and first - ground.widest[row] < ground.cols
+    return last + demand.widest[row] >= 0 and first - demand.widest[row] < demand.cols
 
 
-cdef inline double* prefix_row(const Ground* ground, Py_ssize_t row) noexcept nogil:
-    return ground.prefix + row * ground.pitch + TILE_COLS + LINE
+cdef inline double* prefix_row(const Demand* demand, Py_ssize_t row) noexcept nogil:
+    return demand.prefix + row * demand.pitch + TILE_COLS + LINE
 
 
 cdef inline Py_ssize_t clamp(Py_ssize_t value, Py_ssize_t low, Py_ssize_t high) noexcept nogil:
@@ -70,39 +70,39 @@ cdef inline Py_ssize_t clamp(Py_ssize_t value, Py_ssize_t low, Py_ssize_t high) 
 
 
 cdef void start_row(void* job, Py_ssize_t row, Worker* worker) noexcept nogil:
-    cdef const Ground* ground = <Ground*>job
-    cdef double* prefix = prefix_row(ground, row)
+    cdef const Demand* demand = <Demand*>job
+    cdef double* prefix = prefix_row(demand, row)
     cdef double total = 0
     cdef Py_ssize_t j
-    memset(ground.covering + row * ground.cols, 0, ground.cols * sizeof(int32_t))
+    memset(demand.covering + row * demand.cols, 0, demand.cols * sizeof(int32_t))
     for j in range(-TILE_COLS, 1):
         prefix[j] = 0
-    for j in range(ground.cols):
-        total += ceil(ground.weights[row * ground.cols + j] * ground.scale)
+    for j in range(demand.cols):
+        total += ceil(demand.weights[row * demand.cols + j] * demand.scale)
         prefix[j + 1] = total
-    for j in range(ground.cols + 1, ground.cols + TILE_COLS):
+    for j in range(demand.cols + 1, demand.cols + TILE_COLS):
         prefix[j] = total
 
 
-cdef double gain_at(const Ground* ground, Py_ssize_t row, Py_ssize_t col) noexcept nogil:
+cdef double gain_at(const Demand* demand, Py_ssize_t row, Py_ssize_t col) noexcept nogil:
     cdef const int32_t* widths
     cdef const double* prefix
     cdef Py_ssize_t k, at
     cdef double total = 0
     cdef int side
-    for side in range(ground.sides):
-        widths, at = widths_at(ground, row, side), column_on(ground, col, side)
-        if not reaches(ground, row, at, at):
+    for side in range(demand.sides):
+        widths, at = widths_at(demand, row, side), column_on(demand, col, side)
+        if not reaches(demand, row, at, at):
             continue
-        for k in range(max(row - ground.reach, 0), min(row + ground.reach + 1, ground.rows)):
-            prefix = prefix_row(ground, k)
+        for k in range(max(row - demand.reach, 0), min(row + demand.reach + 1, demand.rows)):
+            prefix = prefix_row(demand, k)
             if widths[k] >= 0:
-                total += (prefix[clamp(at + widths[k] + 1, 0, ground.cols)]
-                          - prefix[clamp(at - widths[k], 0, ground.cols)])
+                total += (prefix[clamp(at + widths[k] + 1, 0, demand.cols)]
+                          - prefix[clamp(at - widths[k], 0, demand.cols)])
     return total
 
 
-cdef inline void gains_along(const Ground* ground, Py_ssize_t row, Py_ssize_t col,
+cdef inline void gains_along(const Demand* demand, Py_ssize_t row, Py_ssize_t col,
                              double* gains) noexcept nogil:
     """The gains of TILE_COLS cells."""
     cdef vector[TILE_COLS] totals
@@ -113,85 +113,85 @@ cdef inline void gains_along(const Ground* ground, Py_ssize_t row, Py_ssize_t co
     cdef int side
     for j in range(TILE_COLS // LANES):
         totals[j] = splat(0)
-    for side in range(ground.sides):
-        widths, at = widths_at(ground, row, side), column_on(ground, col, side)
-        if not reaches(ground, row, at, at + TILE_COLS):
+    for side in range(demand.sides):
+        widths, at = widths_at(demand, row, side), column_on(demand, col, side)
+        if not reaches(demand, row, at, at + TILE_COLS):
             continue
-        for k in range(max(row - ground.reach, 0), min(row + ground.reach + 1, ground.rows)):
+        for k in range(max(row - demand.reach, 0), min(row + demand.reach + 1, demand.rows)):
             if widths[k] >= 0:
-                after = prefix_row(ground, k) + clamp(at + widths[k] + 1, -TILE_COLS, ground.cols)
-                before = prefix_row(ground, k) + clamp(at - widths[k], -TILE_COLS, ground.cols)
+                after = prefix_row(demand, k) + clamp(at + widths[k] + 1, -TILE_COLS, demand.cols)
+                before = prefix_row(demand, k) + clamp(at - widths[k], -TILE_COLS, demand.cols)
                 for j in range(TILE_COLS // LANES):
                     totals[j] += load(after + j * LANES) - load(before + j * LANES)
     for j in range(TILE_COLS // LANES):
         store(gains + j * LANES, totals[j])
 
 
-cdef void change_span(Ground* ground, Py_ssize_t row, Py_ssize_t first, Py_ssize_t end,
+cdef void change_span(Demand* demand, Py_ssize_t row, Py_ssize_t first, Py_ssize_t end,
                       int step) noexcept nogil:
-    cdef int32_t* covering = ground.covering + row * ground.cols
-    cdef const double* weights = ground.weights + row * ground.cols
-    cdef double* prefix = prefix_row(ground, row)
+    cdef int32_t* covering = demand.covering + row * demand.cols
+    cdef const double* weights = demand.weights + row * demand.cols
+    cdef double* prefix = prefix_row(demand, row)
     cdef double[TILE_COLS] lanes
-    cdef double total = 0, scale = ground.scale, sign = -step
+    cdef double total = 0, scale = demand.scale, sign = -step
     cdef Py_ssize_t j, k, count = end - first
     cdef int32_t alone = step < 0
     cdef vector changes
     cdef Py_ssize_t lead = (first + 1) % LANES  # zeros in front, which align the stores
-    cdef double* span = ground.span + lead
-    store(ground.span, splat(0))
+    cdef double* span = demand.span + lead
+    store(demand.span, splat(0))
     for j in range(count):
         span[j] = ceil(weights[first + j] * scale) * (sign if covering[first + j] == alone else 0)
         covering[first + j] += step
     store(span + count, splat(0))
     first, count = first - lead, count + lead
     for j from 0 <= j < count by LANES:
-        changes = load(ground.span + j)
+        changes = load(demand.span + j)
         for k in range(3):  # the prefix sums of a vector
             if 1 << k < LANES:
                 changes += shifted(splat(0), changes, LANES - (1 << k))
         store(prefix + first + j + 1, load(prefix + first + j + 1) + (changes + total))
         store(lanes, changes)
         total += lanes[LANES - 1]
-    ground.covered -= total
+    demand.covered -= total
     if total == 0:
         return
     end = first + round_up(count, LANES)
-    if ground.cols - end < end:
-        for j from end + 1 <= j < ground.cols + TILE_COLS by LANES:
+    if demand.cols - end < end:
+        for j from end + 1 <= j < demand.cols + TILE_COLS by LANES:
             store(prefix + j, load(prefix + j) + total)
     else:  # only differences matter, so the shorter end takes the change
         for j from end >= j >= -TILE_COLS by LANES:
             store(prefix + j + 1 - LANES, load(prefix + j + 1 - LANES) - total)
 
 
-cdef void change_disk(Ground* ground, Place place, int step) noexcept nogil:
+cdef void change_disk(Demand* demand, Place place, int step) noexcept nogil:
     """Put a site down (1) or lift it (-1)."""
     cdef const int32_t* widths
     cdef Py_ssize_t k, at, first, end
     cdef int side
-    for side in range(ground.sides):
-        widths, at = widths_at(ground, place.row, side), column_on(ground, place.col, side)
-        for k in range(max(place.row - ground.reach, 0),
-                       min(place.row + ground.reach + 1, ground.rows)):
-            first, end = max(at - widths[k], 0), min(at + widths[k] + 1, ground.cols)
+    for side in range(demand.sides):
+        widths, at = widths_at(demand, place.row, side), column_on(demand, place.col, side)
+        for k in range(max(place.row - demand.reach, 0),
+                       min(place.row + demand.reach + 1, demand.rows)):
+            first, end = max(at - widths[k], 0), min(at + widths[k] + 1, demand.cols)
             if first < end:
-                change_span(ground, k, first, end, step)
+                change_span(demand, k, first, end, step)
 
 
-cdef double true_gain(const Ground* ground, Place place) noexcept nogil:
+cdef double true_gain(const Demand* demand, Place place) noexcept nogil:
     """In the weights as they were given."""
     cdef const int32_t* widths
     cdef Py_ssize_t j, k, at
     cdef double part, total = 0
     cdef int side
-    for side in range(ground.sides):
-        widths, at = widths_at(ground, place.row, side), column_on(ground, place.col, side)
-        for k in range(max(place.row - ground.reach, 0),
-                       min(place.row + ground.reach + 1, ground.rows)):
+    for side in range(demand.sides):
+        widths, at = widths_at(demand, place.row, side), column_on(demand, place.col, side)
+        for k in range(max(place.row - demand.reach, 0),
+                       min(place.row + demand.reach + 1, demand.rows)):
             part = 0
-            for j in range(k * ground.cols + max(at - widths[k], 0),
-                           k * ground.cols + min(at + widths[k] + 1, ground.cols)):
-                part += 0 if ground.covering[j] else ground.weights[j]
+            for j in range(k * demand.cols + max(at - widths[k], 0),
+                           k * demand.cols + min(at + widths[k] + 1, demand.cols)):
+                part += 0 if demand.covering[j] else demand.weights[j]
             total += part
     return total

@@ -7,9 +7,15 @@ from fastgrid._io.cases import Cases
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
-    from typing import Any, NoReturn
+    from typing import Any, NoReturn, Protocol
 
     from fastgrid._runtime.buffer import Buffer
+
+    Write = Callable[[bytes], object]
+
+    class Solver(Protocol):
+        def add(self, grid: Buffer, parameter: Any, /) -> None: ...
+        def flush(self) -> None: ...
 
 
 def misuse(usage: str, fault: str) -> "NoReturn":
@@ -17,12 +23,21 @@ def misuse(usage: str, fault: str) -> "NoReturn":
     raise SystemExit(2)
 
 
+class OneByOne:
+    """Answers each case as it comes."""
+
+    def __init__(self, answer: "Callable[[Buffer, Any], bytes]", write: "Write") -> None:
+        self.answer, self.write = answer, write
+
+    def add(self, grid: "Buffer", parameter: "Any") -> None:
+        self.write(self.answer(grid, parameter))
+
+    def flush(self) -> None:
+        pass
+
+
 def serve(
-    command: str,
-    usage: str,
-    arguments: list[str],
-    answer: "Callable[[Buffer, Any], bytes]",
-    between: bytes = b"",
+    command: str, usage: str, arguments: list[str], solver_for: "Callable[[Write], Solver]"
 ) -> None:
     """Write the answer to each case of standard input, or of the file that `arguments` names."""
     if "-h" in arguments or "--help" in arguments:
@@ -32,29 +47,22 @@ def serve(
     if extra or (path.startswith("-") and path != "-"):
         misuse(usage, f"unexpected argument {path if path.startswith('-') else extra[0]!r}")
 
-    answers: list[bytes] = []
-
-    def flush() -> None:
-        text = b"".join(answers)
-        answers.clear()
-        out.write(text)
-        out.flush()
-
     def read_into(buffer: memoryview) -> int:
-        flush()  # whoever feeds us may be waiting for these
+        if not source.seekable():  # whoever feeds a pipe may be waiting for the answers
+            solver.flush()
+        out.flush()
         return source.readinto(buffer) or 0
 
     with (
         open(0 if path == "-" else path, "rb", buffering=0, closefd=path != "-") as source,
         open(1, "wb", closefd=False) as out,
     ):
-        cases, separator = Cases(read_into, command), b""
+        cases, solver = Cases(read_into, command), solver_for(out.write)
         try:
             for grid, parameter in cases:
                 try:
-                    answers.append(separator + answer(grid, parameter))
+                    solver.add(grid, parameter)
                 except ValueError as error:
                     raise cases.fault(error) from None
-                separator = between
         finally:
-            flush()
+            solver.flush()

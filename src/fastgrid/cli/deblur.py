@@ -1,8 +1,6 @@
 """`fastgrid deblur`: the exact inverse of each case's blur."""
 
-from fastgrid._imaging.deblur.select import inverse_for
-from fastgrid._io.printing import image_lines
-from fastgrid._runtime.buffer import Buffer
+from fastgrid.cli._batch import Batch
 from fastgrid.cli._stdin import serve
 
 HELP = """\
@@ -17,16 +15,7 @@ usage: fastgrid deblur [FILE]
 
 # Of the largest input: two roundings of it, times the most that a shape up to 10 by 10 amplifies.
 ERROR = 2 * 2.0**-53 * 18_000
-LAST_PLACE = 0.01
-
-
-def answer(image: Buffer, distance: int) -> bytes:
-    rows, cols = image.shape
-    peak = inverse_for(rows, cols, distance, None).solve(image, image, None, LAST_PLACE)
-    if peak != peak:
-        raise ValueError("the answer is too large for float64")
-    return image_lines(image, ERROR * peak)
 
 
 def main(arguments: list[str]) -> None:
-    serve("deblur", HELP, arguments, answer, between=b"\n")
+    serve("deblur", HELP, arguments, lambda write: Batch(ERROR, write))

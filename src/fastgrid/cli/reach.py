@@ -4,7 +4,7 @@ from math import isqrt
 
 from fastgrid._obstacles.farthest_pair import find_pair
 from fastgrid._runtime.buffer import Buffer
-from fastgrid.cli._stdin import misuse, serve
+from fastgrid.cli._stdin import OneByOne, misuse, serve
 
 HELP = """\
 usage: fastgrid reach [--decimals N] [FILE]
@@ -41,4 +41,4 @@ def main(arguments: list[str]) -> None:
     def answer(obstacles: Buffer, budget: int) -> bytes:
         return root_line(find_pair(obstacles, None, budget, None)[0], decimals)
 
-    serve("reach", HELP, rest, answer)
+    serve("reach", HELP, rest, lambda write: OneByOne(answer, write))

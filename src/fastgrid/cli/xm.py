@@ -4,7 +4,7 @@ from fastgrid._convolve.stencil import DiskStencil
 from fastgrid._io.printing import site_line
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._sites.in_memory import choose
-from fastgrid.cli._stdin import serve
+from fastgrid.cli._stdin import OneByOne, serve
 
 HELP = """\
 usage: fastgrid xm [FILE]
@@ -30,4 +30,4 @@ def answer(grid: Buffer, radius: float) -> bytes:
 
 
 def main(arguments: list[str]) -> None:
-    serve("xm", HELP, arguments, answer)
+    serve("xm", HELP, arguments, lambda write: OneByOne(answer, write))
