@@ -1,30 +1,51 @@
-"""Compare saved results side by side, by ratio to the peer in the same run and by time."""
+"""Compare saved results side by side, on the points that they all have."""
 
 import argparse
 import json
 import re
 from pathlib import Path
 from statistics import geometric_mean
+from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
 RESULTS = ROOT / "bench" / "results"
 HEADLINE = [
+    "fastgrid xm",
+    "fastgrid deblur",
+    "fastgrid reach",
     "disk_sum, 250×250 and up",
     "best_site",
+    "cover, up to 1,500 cells",
     "blur",
-    "deblur, 240×320 at D=5, first call",
     "restore, 512×512",
     "removal_costs",
-    "farthest_pair, 30×30",
+    "removal_route, all lengths",
 ]
+
+
+class Result(NamedTuple):
+    machine: dict
+    points: dict  # by group and parameters
+
+
+def key_of(point):
+    return point["group"], point["param"]
 
 
 def load(path):
     result = json.loads(Path(path).read_text())
+    return Result(result["machine_info"], {key_of(point): point for point in result["benchmarks"]})
+
+
+def shared(results):
+    """For each group, each result's list of the points that all of them have."""
     groups = {}
-    for point in result["benchmarks"]:
-        groups.setdefault(point["group"], []).append(point)
-    return result["machine_info"], groups
+    for key in results[0].points:
+        if all(key in result.points for result in results):
+            columns = groups.setdefault(key[0], [[] for _ in results])
+            for column, result in zip(columns, results, strict=True):
+                column.append(result.points[key])
+    return groups
 
 
 def misses(point):
@@ -43,11 +64,10 @@ def duration(seconds):
 
 
 def target(point):
-    if point.get("at_least"):
-        return f"≥ {point['at_least']}× as fast" + (
-            f", mean ≥ {point['mean']}×" if point["mean"] else ""
-        )
-    return f"≤ {point['at_most']}{point['unit']}" + (" the time" if "peer" in point else "")
+    if not point.get("at_least"):
+        return f"≤ {point['at_most']}{point['unit']}" + " the time" * ("peer" in point)
+    text = f"≥ {point['at_least']}{point['unit']}" + " as fast" * ("peer" in point)
+    return text + (f", mean ≥ {point['mean']}{point['unit']}" if point["mean"] else "")
 
 
 def spread(points):
@@ -56,51 +76,66 @@ def spread(points):
     return figures[0], geometric_mean(max(figure, 0.1) for figure in figures), figures[-1]
 
 
+def mean_seconds(points):
+    return geometric_mean(point["seconds"] for point in points)
+
+
 def cell(points):
-    if not points:
-        return "–"
-    figures = spread(points) if len(points) > 1 else [points[0]["figure"]]
-    text = " / ".join(map(number, figures)) + points[0]["unit"]
+    worst, mean, best = (number(figure) + points[0]["unit"] for figure in spread(points))
+    text = f"worst {worst}, mean {mean}, best {best}" if len(points) > 1 else worst
     if "seconds" in points[0]:
-        text += f" ({duration(geometric_mean(point['seconds'] for point in points))})"
+        text += f" ({duration(mean_seconds(points))})"
     if missed := sum(map(misses, points)):
-        text += " **missed**" + (f" at {missed} of {len(points)}" if len(points) > 1 else "")
-    if len(points) > 1 and figures[1] < (points[0].get("mean") or 0):
+        text += " **missed**" + (f" at {missed}" if len(points) > 1 else "")
+    if len(points) > 1 and spread(points)[1] < (points[0].get("mean") or 0):
         text += " **mean missed**"
     return text
+
+
+def cells(columns):
+    """Each result's figures, and then how many times as fast as the first each other one is."""
+    first, *others = columns
+    speeds = [
+        f"{number(mean_seconds(first) / mean_seconds(other))}×" if "seconds" in first[0] else "–"
+        for other in others
+    ]
+    return [*map(cell, columns), *speeds]
+
+
+def titles(results):
+    first, *others = keys = [result.machine["key"] for result in results]
+    return [*keys, *(f"Speed of {other} over {first}" for other in others)]
 
 
 def table(header, rows):
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
 
 
-def all_groups(results):
-    return {name: points for _, groups in reversed(results) for name, points in groups.items()}
-
-
-def peers(points):
-    return ", ".join(sorted({point.get("peer", "–") for point in points}))
+def peers(*columns):
+    return ", ".join(sorted({point.get("peer", "–") for points in columns for point in points}))
 
 
 def summary(results):
+    groups = shared(results)
     rows = [
-        [name, peers(points), target(points[0]), *(cell(groups.get(name)) for _, groups in results)]
-        for name, points in all_groups(results).items()
+        [name, peers(*columns), target(columns[0][0]), str(len(columns[0])), *cells(columns)]
+        for name, columns in groups.items()
     ]
-    return table(["Work", "Against", "Target", *(info["key"] for info, _ in results)], rows)
+    text = table(["Work", "Against", "Target", "Points", *titles(results)], rows)
+    if len(results) == 1:
+        return text
+    count = sum(len(columns[0]) for columns in groups.values())
+    totals = ", ".join(str(len(result.points)) for result in results)
+    return f"These results share {count} points, of {totals}.\n\n{text}"
 
 
-def details(results, keep=lambda point: True):
-    rows = []
-    for name, points in all_groups(results).items():
-        for point in points:
-            same = [
-                [other for other in groups.get(name, []) if other["param"] == point["param"]]
-                for _, groups in results
-            ]
-            if any(keep(other) for found in same for other in found):
-                rows.append([name, point["param"] or "", target(point), *map(cell, same)])
-    return table(["Work", "Point", "Target", *(info["key"] for info, _ in results)], rows)
+def details(results):
+    rows = [
+        [name, same[0]["param"] or "", target(same[0]), *cells([[point] for point in same])]
+        for name, columns in shared(results).items()
+        for same in zip(*columns, strict=True)
+    ]
+    return table(["Work", "Point", "Target", *titles(results)], rows)
 
 
 def machines(results):
@@ -119,34 +154,41 @@ def machines(results):
     return table(["Result", "CPU", "Threads", "Compiler", "Libraries"], rows)
 
 
-def headline(results):
-    info, groups = max(results, key=lambda result: result[0]["simd"] == "avx512")
+def headline(result):
+    def figure(points, which):
+        return number(spread(points)[which]) + ("×" if points[0]["at_least"] else "× its time")
+
+    groups, info = shared([result]), result.machine
     rows = [
-        [name, peers(groups[name]), *(f"{number(figure)}×" for figure in spread(groups[name])[:2])]
+        [name, peers(points), duration(mean_seconds(points)), figure(points, 0), figure(points, 1)]
         for name in HEADLINE
+        for points in groups[name]
     ]
     where = f"{info['cpu']['brand']}, {info['threads']} cores, {info['simd']}"
-    return table([f"Work ({where})", "Fastest peer", "Worst", "Mean"], rows)
+    return table([f"Work ({where})", "Against", "Mean time", "Worst", "Mean"], rows)
 
 
 def chart(results, path):
     import matplotlib.pyplot as plt
 
-    timed = {name: points for name, points in all_groups(results).items() if "peer" in points[0]}
+    timed = {name: columns for name, columns in shared(results).items() if "peer" in columns[0][0]}
     figure, (ratios, times) = plt.subplots(
         1, 2, sharey=True, figsize=(12, 1.5 + 0.3 * len(timed)), layout="constrained"
     )
-    for k, (info, groups) in enumerate(results):
-        points = [(row, p) for row, name in enumerate(timed) for p in groups.get(name, [])]
+    missed = []
+    for k, result in enumerate(results):
+        points = [(row, p) for row, columns in enumerate(timed.values()) for p in columns[k]]
         rows = [row + 0.6 * ((k + 0.5) / len(results) - 0.5) for row, _ in points]
         speeds = [p["figure"] if p["at_least"] else 1 / p["figure"] for _, p in points]
         colour = f"C{2 * k}"  # the even ones are far from red
-        edges = ["red" if misses(p) else "none" for _, p in points]
-        ratios.scatter(speeds, rows, 16, colour, edgecolors=edges, label=info["key"])
-        times.scatter([p["seconds"] for _, p in points], rows, 16, colour, edgecolors="none")
-    goals = [points[0]["at_least"] or 1 / points[0]["at_most"] for points in timed.values()]
+        ratios.scatter(speeds, rows, 16, colour, label=result.machine["key"])
+        times.scatter([p["seconds"] for _, p in points], rows, 16, colour)
+        missed += [(x, y) for x, y, (_, p) in zip(speeds, rows, points, strict=True) if misses(p)]
+    if missed:
+        ratios.scatter(*zip(*missed, strict=True), 50, "none", edgecolors="red", label="missed")
+    goals = [first[0]["at_least"] or 1 / first[0]["at_most"] for first, *_ in timed.values()]
     ratios.scatter(goals, range(len(timed)), 200, "black", marker="|", label="target")
-    ratios.set(xscale="log", xlabel="peer's time / ours (a red ring misses)", ylim=(len(timed), -1))
+    ratios.set(xscale="log", xlabel="peer's time / ours", ylim=(len(timed), -1))
     ratios.set_yticks(range(len(timed)), timed)
     times.set(xscale="log", xlabel="our time, seconds")
     for axes in ratios, times:
@@ -157,10 +199,12 @@ def chart(results, path):
 
 def rewrite(path, **parts):
     """Replace what lies between <!-- NAME --> and <!-- end -->."""
-    text = path.read_text()
+    text = path.read_text(encoding="utf-8")
     for name, part in parts.items():
-        text = re.sub(f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"{part}\n", text)
-    path.write_text(text)
+        text, found = re.subn(f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"{part}\n", text)
+        if not found:
+            raise SystemExit(f"{path} has no <!-- {name} --> with an <!-- end --> after it")
+    path.write_text(text, encoding="utf-8")
 
 
 def main():
@@ -168,17 +212,18 @@ def main():
     parser.add_argument("results", nargs="*", default=sorted(RESULTS.glob("*.json")))
     parser.add_argument("--points", action="store_true", help="a row for every point")
     parser.add_argument("--chart", metavar="PNG")
-    parser.add_argument("--docs", action="store_true", help="rewrite the figures in the manual")
+    parser.add_argument("--docs", action="store_true", help="put the fullest result in the manual")
     options = parser.parse_args()
     results = [load(path) for path in options.results]
     print(machines(results), (details if options.points else summary)(results), sep="\n\n")
     if options.chart:
         chart(results, options.chart)
     if options.docs:
+        fullest = [max(results, key=lambda result: len(result.points))]
         page = ROOT / "docs" / "performance.md"
-        rewrite(page, machines=machines(results), summary=summary(results))
-        rewrite(ROOT / "README.md", headline=headline(results))
-        chart(results, ROOT / "docs" / "images" / "performance.png")
+        rewrite(page, machines=machines(fullest), summary=summary(fullest))
+        rewrite(ROOT / "README.md", headline=headline(*fullest))
+        chart(fullest, ROOT / "docs" / "images" / "performance.png")
 
 
 if __name__ == "__main__":

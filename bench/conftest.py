@@ -46,6 +46,7 @@ def pytest_benchmark_update_json(config, benchmarks, output_json):
     output_json["benchmarks"] = [
         {"group": row["group"], "param": row["param"], **row["extra_info"]}
         for row in output_json["benchmarks"]
+        if row["extra_info"]
     ]
     output_json["commit_info"] = {"id": output_json["commit_info"].get("id")}
 

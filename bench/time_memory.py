@@ -78,9 +78,24 @@ def time_deblur(weigh):
 
 @pytest.mark.full
 def time_restore(weigh):
-    setup = (
-        SETUP + "restore([[1, 2]], 1); blurred = blur(255 * rng.random((2000, 2000)), 3).round()"
-    )
-    weigh(
-        "memory: restore", lambda: peak(setup, "restore(blurred, 3)", "before", 4e6), "B/pixel", 100
-    )
+    setup = SETUP + "from scipy.ndimage import gaussian_filter as soften; "
+    setup += "grey = soften(rng.integers(256, size=(4000, 6000), dtype='u1'), 2); "
+    setup += "photograph = np.stack([grey] * 3)"
+    call = "restore(photograph, psf=Gaussian(2))"
+    group = "memory: restore, 24 megapixels in colour, whole process"
+    weigh(group, lambda: peak(setup, call, 0, 1e6), "MB", 3000)
+
+
+@sweep(lambda *point: False, ground=["radius=40", "radius=40, lonlat=(0, 30, 30, 55)"])
+def time_cover(weigh, ground):
+    setup = SETUP + "grid = rng.lognormal(0, 2, (3000, 3600)).astype('f4'); cover([[1]], 1, 1)"
+    call = f"cover(grid, count=30, {ground})"
+    weigh("memory: cover", lambda: peak(setup, call, "before", 3000 * 3600), "B/cell", 24)
+
+
+@sweep(lambda *point: False, decay=["uniform", "inverse"])
+def time_globe(weigh, decay):
+    setup = SETUP + "grid = rng.random((12_000, 4000), 'f4')"
+    call = f"disk_sum(grid, 20, decay='{decay}', lonlat=(0, -50, 33, 50))"
+    group = "memory: lonlat, 12,000×4,000, beyond input and output"
+    weigh(group, lambda: peak(setup, call, BEYOND, 1e6), "MB", 64)

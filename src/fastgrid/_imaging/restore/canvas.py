@@ -32,7 +32,7 @@ Ends = tuple[bool, ...]  # whether the scene may end at the top, bottom, left an
 
 # These were chosen on the tuning pictures of bench/photographs.py.
 MARGIN = 12  # beyond the kernel's width, over which one edge of the picture blends into the other
-TOLERANCE = 0.0007  # Steps end when they gain less than this share of the noise's energy.
+TOLERANCE = 0.002  # Steps end when they gain less than this share of the noise's energy.
 DAMPING = 0.0075  # of the preconditioner for x, over the kernel's width
 LEEWAY = 6.0  # times what chance would give an open border; steps on x stop short of the least
 OUTLIER = 7.0  # deviations of the noise
@@ -177,8 +177,8 @@ class Canvas:
             if not (curvature := dot(direction, change)) > 0:
                 return
             unknowns += (length := size / curvature) * direction
-            # Steps on x go on gaining beyond the frame, where it changes nothing.
-            to_come = length * size * (step if preconditioner is None else 1)
+            # Steps on x go on gaining beyond the frame, so their count says little of what is left.
+            to_come = length * size * (step if preconditioner is None else 3)
             if to_come < TOLERANCE * self.variance * self.blurred.size:
                 return
             change *= length

@@ -1,0 +1,94 @@
+"""Sites on the round Earth, against the same work on the plane."""
+
+from functools import cache, partial
+
+import numpy as np
+import pytest
+from points import sweep
+from pyproj import Geod
+from towns import towns
+from valeriepieris import valeriepieris
+
+from fastgrid import best_site, disk_sum
+
+METRES_PER_DEGREE = 111_195
+COUNTRY = (5, 37, 5 + 2003 / 120, 37 + 1999 / 120)  # cells of 30″
+MIDDLE = (COUNTRY[1] + COUNTRY[3]) / 2
+WORLD = (-180, -90, 180, 90)
+
+
+def on_the_ground(grid, reach, decay):
+    return partial(disk_sum, grid, reach * METRES_PER_DEGREE / 120, decay=decay, lonlat=COUNTRY)
+
+
+@sweep(
+    case=[("uniform", 5, 3), ("uniform", 20, 4), ("uniform", 50, 8), ("inverse", 20, 8)],
+)
+def time_disk_sum(race, rng, case):
+    decay, reach, at_most = case
+    grid = rng.random((1999, 2003))
+
+    def agree(ours, _):
+        """The middle cell, by geodesics. A decay counts in widths of a cell."""
+        down, across = np.mgrid[-99:100, -99:100]
+        ends = np.broadcast_arrays(0, MIDDLE, across / 120, MIDDLE - down / 120)
+        metres = Geod(ellps="WGS84").inv(*map(np.array, ends))[2]
+        weights = 1 if decay == "uniform" else 1 / (1 + metres / metres[99, 100])
+        inside = metres < (reach + 0.3) * METRES_PER_DEGREE / 120
+        expected = (grid[999 + down, 1001 + across] * weights)[inside].sum()
+        return abs(ours[999, 1001] / expected - 1) < 1e-3
+
+    ours = on_the_ground(grid, reach + 0.3, decay)
+    peers = {"the plane": partial(disk_sum, grid, reach + 0.3, decay=decay)}
+    race(f"lonlat disk_sum, {decay}, reach {reach}", ours, peers, agree, at_most=at_most)
+
+
+@sweep(lambda *point: False, decay=["uniform", "inverse"], reach=[60, 200])
+def time_reach(race, rng, decay, reach):
+    grid = rng.random((1999, 2003))
+    race(
+        "lonlat disk_sum, per row of reach",
+        on_the_ground(grid, reach, decay),
+        {"a reach of 20": on_the_ground(grid, 20, decay)},
+        lambda wide, narrow: (wide > narrow).all(),
+        at_most=1,
+        scale=reach / 20,
+    )
+
+
+def half_of_the_people(people):
+    half, (low, high) = np.nansum(people, dtype=float) / 2, (0, 16_384)
+    while high - low > 1:
+        middle = (low + high) // 2
+        enough = best_site(people, 1000 * middle, decay="uniform", lonlat=WORLD).value >= half
+        low, high = (low, middle) if enough else (middle, high)
+    return high
+
+
+@pytest.mark.full
+def time_smallest_circle(race, rng):
+    people = np.nan_to_num(towns((720, 1440), rng)).astype(float)
+    race(
+        "the smallest circle with half of a world",
+        partial(half_of_the_people, people),
+        {"valeriepieris": partial(valeriepieris, people, [-90, 90, -180, 180], [0.5])},
+        lambda ours, theirs: abs(ours / theirs[0][0] - 1) < 0.01,
+        at_least=20,
+    )
+
+
+@cache
+def world(seed):
+    return towns((4320, 8640), np.random.default_rng(seed))
+
+
+@sweep(lambda km: False, km=[10, 50, 300, 1000, 3000])
+def time_world(race, seed, km):
+    best = partial(best_site, world(seed), decay="uniform")
+    race(
+        "lonlat best_site, 4320×8640",
+        partial(best, 1000 * km, lonlat=WORLD),
+        {"the plane": partial(best, 1000 * km / METRES_PER_DEGREE * 24)},
+        lambda ours, plane: ours.value > 0.9 * plane.value,  # a disk holds as many cells, or more
+        at_most=10,
+    )
