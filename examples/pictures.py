@@ -4,6 +4,7 @@ Needs the extras `image` and `plot`. Usage: python examples/pictures.py [FOLDER]
 """
 
 import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -11,12 +12,15 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from scipy import ndimage
+
+from fastgrid import Defocus
 
 COMMANDS = [
     "sites island.npy --radius 18 --count 5 --plot sites.png",
-    "blur card.png blurred.png --distance 5",
-    "restore blurred.png restored.png --distance 5 --plot restore.png",
-    "route caves.png --from 4,4 --to 80,140 --plot route.png",
+    "cover towns.csv --radius 12km --count 5 --existing clinics.csv --plot cover.png",
+    "restore defocused.png sharp.png --plot restore.png",
+    "route caves.png --from 4,4 --to 80,140 --diagonal --plot route.png",
 ]
 
 
@@ -49,6 +53,12 @@ def card():
     return image
 
 
+def defocused(image, rng):
+    """Return a picture as a lens out of focus and a noisy sensor would give it."""
+    light = ndimage.convolve(np.asarray(image, float), Defocus(6).kernel())
+    return Image.fromarray(rng.normal(light, 0.7).round().astype(np.uint8))
+
+
 def caves(rng):
     """Return a map of chambers, in white, between thin walls of rock."""
     shape = (90, 150)
@@ -60,13 +70,15 @@ def main(target):
     with TemporaryDirectory() as name:
         folder = Path(name)
         np.save(folder / "island.npy", island(np.random.default_rng(1)))
-        card().save(folder / "card.png")
+        for table in Path(__file__).parent.glob("*.csv"):
+            shutil.copy(table, folder)
+        defocused(card(), np.random.default_rng(3)).save(folder / "defocused.png")
         caves(np.random.default_rng(2)).save(folder / "caves.png")
         for command in COMMANDS:
             print("$ fastgrid", command, flush=True)
             arguments = [sys.executable, "-m", "fastgrid", *shlex.split(command)]
             subprocess.run(arguments, cwd=folder, check=True)
-        for plot in ("sites.png", "restore.png", "route.png"):
+        for plot in (command.split()[-1] for command in COMMANDS):
             picture = Image.open(folder / plot).convert("RGB")
             # A palette keeps the repository small.
             picture.quantize(method=Image.Quantize.MAXCOVERAGE).save(target / plot, optimize=True)

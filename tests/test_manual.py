@@ -11,7 +11,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [
     ROOT / "README.md",
-    *(ROOT / "docs" / f"{job}.md" for job in ("sites", "blur", "obstacles")),
+    *(ROOT / "docs" / f"{job}.md" for job in ("sites", "cover", "blur", "obstacles")),
 ]
 
 
