@@ -81,7 +81,7 @@ def time_restore(weigh):
     setup = SETUP + "from scipy.ndimage import gaussian_filter as soften; "
     setup += "grey = soften(rng.integers(256, size=(4000, 6000), dtype='u1'), 2); "
     setup += "photograph = np.stack([grey] * 3)"
-    call = "restore(photograph, psf=Gaussian(2))"
+    call = "restore(photograph, psf=Gaussian(2), channel_axis=0)"
     group = "memory: restore, 24 megapixels in colour, whole process"
     weigh(group, lambda: peak(setup, call, 0, 1e6), "MB", 3000)
 

@@ -48,7 +48,7 @@ def time_large(race, rng):
     sharp, blurred = picture((4000, 6000), kernel, rng)
     race(
         "restore, 24 megapixels in colour, per value",
-        partial(restore, np.stack([blurred] * 3), psf=kernel),
+        partial(restore, np.stack([blurred] * 3), psf=kernel, channel_axis=0),
         standard(rng),
         lambda ours, _: psnr(ours[1], sharp) > psnr(blurred, sharp) + 1,
         at_most=1.5,
