@@ -162,19 +162,25 @@ cdef void throw_around(Layout* layout, Py_ssize_t first, Worker* worker) noexcep
     cdef Py_ssize_t[MOST_THROWN] thrown
     cdef Py_ssize_t k, site, _try, width, count = 1, wanted = 2 + draw(layout, MOST_THROWN - 1)
     cdef double covered = demand.covered
-    cdef Place origin, place
-    thrown[0], layout.moved = first, 0
+    cdef Place origin, centre, place, home = layout.sites[first]
+    # Spare lifts also try a guest from anywhere: two sites may serve a town better than one.
+    cdef Py_ssize_t guest = first
+    if layout.lifts > LIFTS * layout.count and draw(layout, 2):
+        guest = draw(layout, layout.count)
+    thrown[0], thrown[1], layout.moved = first, guest, 0
+    count += guest != first
     unsettle_around(layout, layout.sites[first], 3)
     while layout.waiting:
         site = take_unsettled(layout)
-        if site != first and count < wanted:
+        if site != first and site != guest and count < wanted:
             thrown[count], count = site, count + 1
     for k in range(count):
         origin = lift(layout, thrown[k])
-        place, width = Place(origin.row, origin.col, -1), demand.widest[origin.row] + 1
+        centre = home if thrown[k] == guest else origin
+        place, width = Place(origin.row, origin.col, -1), demand.widest[centre.row] + 1
         for _try in range(8):
-            if try_place(demand, origin.row + draw(layout, 2 * demand.reach + 3) - demand.reach - 1,
-                         origin.col + draw(layout, 2 * width + 1) - width, &place):
+            if try_place(demand, centre.row + draw(layout, 2 * demand.reach + 3) - demand.reach - 1,
+                         centre.col + draw(layout, 2 * width + 1) - width, &place):
                 break
         move(layout, thrown[k], origin, place)
         unsettle(layout, thrown[k])

@@ -19,6 +19,7 @@ from fastgrid._validation import Floats
 
 SIDE = 768  # the most that a tile adds to its neighbours; one of this size stays in cache
 KERNELS = 16  # and at least so many widths of the kernel, so that overlaps stay a minor part
+RIM = 64
 OVERLAP = 16  # beyond a kernel's width, to each side of a seam
 THREAD_PIXELS = 128 * 128  # in a plane, that repay a thread
 FADE = 8  # to each side of a seam
@@ -44,10 +45,12 @@ def copy_filled(plane: NDArray[Any], out: Floats) -> None:
     fill(out, np.isnan(out))
 
 
-def _spans(side: int, width: int) -> Iterator[tuple[slice, Floats]]:
+def _spans(side: int, width: int, may_end: bool) -> Iterator[tuple[slice, Floats]]:
     """Each tile's extent along an axis, and the share that it has of each pixel."""
-    count = -(-side // max(SIDE, KERNELS * width))
-    seams = [side * k // count for k in range(count + 1)]
+    # A scene that ends takes many more steps, so the tiles along the frame are thin.
+    rim = max(RIM, 4 * width) * (may_end and side > max(SIDE, KERNELS * width))
+    count = -(-(side - 2 * rim) // max(SIDE, KERNELS * width))
+    seams = sorted({0, side, *(rim + (side - 2 * rim) * k // count for k in range(count + 1))})
     for first, last in itertools.pairwise(seams):
         span = slice(max(first - width - OVERLAP, 0), min(last + width + OVERLAP, side))
         places = np.arange(span.start, span.stop) + 0.5
@@ -63,7 +66,8 @@ def restore_planes(
     """Add each plane's estimate to `out`, which starts as zeros. `check` runs meanwhile, and may
     raise."""
     kernel, noise, may_end = problem
-    jobs = list(itertools.product(range(len(planes)), *map(_spans, planes.shape[1:], kernel.shape)))
+    spans = map(_spans, planes.shape[1:], kernel.shape, [may_end] * 2)
+    jobs = list(itertools.product(range(len(planes)), *spans))
 
     def restore(job: Any) -> Floats:
         index, (rows, down), (cols, across) = job
