@@ -22,6 +22,7 @@ from fastgrid.cli.plots import extent_of, grid_axes, save, thinning
 from fastgrid.sites import Cover, Site
 
 _MAX_NUMBERED_SITES = 30
+_SPARSE = 0.01  # Where a smaller share of the cells has people, each is drawn as a dot.
 _NEW, _OLD, _MISSING, _BARRED = "#0b62c4", "#22262b", "#e4e4e4", "#6f6f6f80"
 _BEARINGS = np.linspace(0, math.tau, 361)
 
@@ -163,9 +164,17 @@ def plot_cover(path: Path, scene: Scene, result: Cover, existing: Array, radius:
     # Populations have long tails, which a plain scale would leave blank.
     top = np.quantile(values[values > 0], 0.995) if result.total else 1
     scale = PowerNorm(0.4, 0, top)
-    colours = _darker("OrRd").with_extremes(bad=_MISSING)
-    chart.show(values, "left out, in a cell", cmap=colours, norm=scale)
-    chart.show(np.where(covered, values, np.nan), cmap=_darker("Greens"), norm=scale)
+    left_out, reached = _darker("OrRd").with_extremes(bad="none"), _darker("Greens")
+    chart.show(np.where(np.isnan(values), 1, np.nan), cmap=ListedColormap([_MISSING]))
+    values[values == 0] = np.nan
+    chart.show(values, "left out, in a cell", cmap=left_out, norm=scale)
+    chart.show(np.where(covered, values, np.nan), cmap=reached, norm=scale)
+    if np.count_nonzero(values > 0) < _SPARSE * values.size:
+        for colours, which in (left_out, ~covered), (reached, covered):
+            places = np.argwhere(which & (values > 0))
+            rows, cols = (places.T + 0.5) * chart.step - 0.5
+            shades = colours(scale(values[tuple(places.T)]))
+            chart.axes.scatter(cols, rows, 14, shades, transform=chart.transform)
     chart.key += [Patch(color=colormaps["Greens"](0.6), label="covered")]
     chart.mark(existing.tolist(), "existing site", _OLD, "s")
     chart.mark(result.sites, "new site", _NEW, "o")
