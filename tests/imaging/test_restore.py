@@ -98,6 +98,14 @@ def test_scale_and_offset_carry_through(scale, offset, noise):
     np.testing.assert_allclose((moved - offset) / scale, expected, atol=0.05)
 
 
+@pytest.mark.parametrize("noise", [1e-300, 1e-9, 1e-6])
+@pytest.mark.parametrize("distance", [2, 3, 5])
+def test_a_tiny_stated_noise_changes_little(distance, noise):
+    blurred = degrade(shapes_picture(), distance, 2)
+    plain, stated = (fastgrid.restore(blurred, distance, noise=each) for each in (None, noise))
+    assert rms(stated - plain) < 0.5
+
+
 def test_stated_noise_is_a_floor():
     sharp = shapes_picture()
     blurred = degrade(sharp, 2, 2)

@@ -34,7 +34,8 @@ REDUCTIONS = (1, 2, 4)
 
 # Log-likelihoods of a coefficient, chosen on the tuning pictures of bench/photographs.py.
 LEAST_GAIN = {Defocus: 0.0015, Motion: 0.006}  # Sharp pictures reached two thirds of these.
-JPEG_GAIN = 0.02  # where the blocks' own spectrum still shows
+DOUBTFUL_GAIN = 0.02  # where JPEG's blocks still show, and for a short motion
+SHORT_LENGTH = 6.0  # Such a motion has two stripes at most, which level strokes can give too.
 LEAST_LOSS = 0.02  # of a blur that is contradicted
 EVIDENCE = 100.0  # in all: a small picture reaches those by chance
 MOST_COLOUR = 3.0  # the range of the noise's log power; true blurs left under 1
@@ -63,13 +64,15 @@ class Evidence:
     def best_blur(self) -> Defocus | Motion | None:
         starts: list[Defocus | Motion] = [*self._likely_discs(), *self._likely_motions()]
         fits = {blur: self.periodogram.fit(blur.kernel()) for blur in starts}
-        blur = max(fits, key=lambda blur: fits[blur].score)
-        if fits[blur].score < self.plain.score - LEAST_LOSS / 4:
+        # A disc of half the radius shares many rings, and may lead until both are refined.
+        leaders = sorted(fits.items(), key=lambda pair: -pair[1].score)[:2]
+        floor = self.plain.score - LEAST_LOSS / 4
+        if not (refined := [self.refined(*pair) for pair in leaders if pair[1].score > floor]):
             return None
-        blur, fit = self.refined(blur, fits[blur])
-        least = max(
-            LEAST_GAIN[type(blur)] * self.reduction, self.chance, JPEG_GAIN * self.has_blocks
-        )
+        blur, fit = max(refined, key=lambda pair: pair[1].score)
+        is_short = isinstance(blur, Motion) and blur.length * self.reduction < SHORT_LENGTH
+        least = max(LEAST_GAIN[type(blur)] * self.reduction, self.chance)
+        least = max(least, DOUBTFUL_GAIN * (self.has_blocks or is_short))
         is_plausible = np.ptp(fit.curves[-1]) < 2 * MOST_COLOUR
         return blur if is_plausible and min(self.gains(blur, fit)) > least else None
 

@@ -178,7 +178,9 @@ def _first_guess(bins: Floats, noise: float) -> Floats:
     samples, power, knot, *_, transfer = bins.T
     law = np.exp(FIRST_SLOPE * knot) * transfer
     level = (np.sum(samples * power) + NOISE_FLOOR) / np.sum(samples * law)
-    noise_power = noise**2 if noise else np.median(power[law <= np.sort(law)[len(law) // 10]])
+    quiet = np.median(power[law <= np.sort(law)[len(law) // 10]])
+    # From a stated noise far under the true one, the fit would never climb.
+    noise_power = max(noise**2, quiet / 1000) if noise else quiet
     guess = np.zeros((5, KNOTS))
     guess[0] = np.log(level) + FIRST_SLOPE * np.arange(KNOTS)
     guess[-1] = np.log(noise_power + NOISE_FLOOR)
