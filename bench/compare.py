@@ -55,7 +55,7 @@ def misses(point):
 
 
 def number(value):
-    return f"{value:,.0f}" if value >= 100 else f"{value:#.3g}"
+    return f"{value:,.0f}" if value >= 100 else f"{value:#.{3 + (value > 99)}g}"
 
 
 def duration(seconds):
