@@ -8,11 +8,11 @@ import numpy as np
 
 from fastgrid._io.dataset import LONLAT
 from fastgrid._io.georeference import Floats, Georeference, convert, narrowest_arc, on_grid
+from fastgrid._limits import MAX_EDGE_EXCESS
 
 EARTH_RADIUS = 6_371_008.8
 DEGREE = EARTH_RADIUS * math.pi / 180  # in metres
 MAX_DISTORTION = 0.05  # of a projection whose own lengths are used
-_ROUNDING = 1e-3  # in cells, by which a saved raster's edges may pass the Earth's
 _SAMPLES = 65  # along each side of a raster
 
 
@@ -35,7 +35,7 @@ def geometry_of(georeference: Georeference | None, shape: tuple[int, ...]) -> di
         excess = max((max(north, -south) - 90) / height, (east - 360) / width) if a and e else 1
         if max(north, -south) > 90 + max(height, 1):
             raise ValueError("has latitudes past 90, so its coordinate system is not the one given")
-        return None if b or d or excess > _ROUNDING else {"lonlat": (0, south, east, north)}
+        return None if b or d or excess > MAX_EDGE_EXCESS else {"lonlat": (0, south, east, north)}
 
     height, width, unit = math.hypot(b, e), math.hypot(a, d), crs.units_factor[1]
     if abs(a * b + d * e) > 1e-6 * height * width:

@@ -10,6 +10,7 @@ import numpy as np
 
 from fastgrid._convolve.blocks import Block, cut
 from fastgrid._convolve.stencil import tie_floor
+from fastgrid._limits import MAX_EDGE_EXCESS
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.dispatch import Kernel
 from fastgrid._sites.disk import Candidate, Cell, Decay, Query, Site, spans_of, weights_of
@@ -23,7 +24,6 @@ else:
 
 Bounds = tuple[float, float, float, float]
 
-ROUNDING = 1e-3  # in cells, by which a saved raster's edges may pass the Earth's
 TOLERANCE = 2e-9  # of a sum from the transforms, and so between two
 EXACT_SUMS = 8  # of the cells within that of the highest
 # Finer coarse cells bound better. They get about this many rows' work for each cell of the grid.
@@ -44,9 +44,9 @@ def as_bounds(lonlat: Any, shape: tuple[int, ...]) -> Bounds:
             f"lonlat must have west < east and south < north, not {lonlat!r}; across the date "
             "line, add 360 to east"
         )
-    if max(north, -south) > 90 + ROUNDING * (north - south) / shape[0]:
+    if max(north, -south) > 90 + MAX_EDGE_EXCESS * (north - south) / shape[0]:
         raise ValueError(f"lonlat has latitudes past 90: {south:g} to {north:g}")
-    if east - west > 360 + ROUNDING * (east - west) / shape[1]:
+    if east - west > 360 + MAX_EDGE_EXCESS * (east - west) / shape[1]:
         raise ValueError(f"lonlat is over 360 degrees wide: {west:g} to {east:g}")
     return west, max(south, -90), min(east, west + 360), min(north, 90)
 
@@ -71,7 +71,7 @@ class GlobeDisk:
 
     def spans_around(self, row: float, col: float) -> Iterator[tuple[int, slice]]:
         latitude = self.bounds[3] - (row + 0.5) * self.degrees[0]
-        if abs(latitude) > 90 + ROUNDING * self.degrees[0]:
+        if abs(latitude) > 90 + MAX_EDGE_EXCESS * self.degrees[0]:
             raise ValueError(f"an existing site at row {row:g} lies past a pole")
         rows, angles = map(np.array, self.sphere.angles_around(latitude))
         turn = 360 / self.degrees[1]
