@@ -44,7 +44,6 @@ cdef struct Sweep:
     int workers
     bint backwards  # every other sweep, so that each starts on what is still in cache
     Octet bar
-    Py_ssize_t[8] leaders
 
 
 cdef inline Octet all_of(int32_t value) noexcept nogil:
@@ -71,19 +70,18 @@ cdef inline Octet along(const Sweep* sweep, Point point) noexcept nogil:
 
 
 cdef void start_nodes(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
-    cdef const Sweep* sweep = <Sweep*>job
+    cdef Sweep sweep = (<Sweep*>job)[0]
     cdef const Network* network = &sweep.network
     cdef Octet low, nothing = all_of(INT32_MAX)
     cdef Py_ssize_t node, point
     for node in range(max(batch * BATCH, 1), min((batch + 1) * BATCH, network.nodes)):
         low = nothing
-        for point in range(first_point(network, node), first_point(network, node + 1)):
-            low = lower(low, along(sweep, point_at(network, point)))
         if node < network.first_region:
-            sweep.old[node] = nothing
-            sweep.new[node] = low
+            sweep.new[node] = along(&sweep, point_at(network, node))
         else:
-            sweep.old[node] = low
+            for point in range(first_point(network, node), first_point(network, node + 1)):
+                low = lower(low, along(&sweep, point_at(network, point)))
+        sweep.old[node] = low
 
 
 cdef void sweep_obstacles(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
@@ -135,27 +133,36 @@ cdef void run_sweeps(void* job, Py_ssize_t index, Worker* worker) noexcept nogil
             return
 
 
-cdef inline void scan_leads(Sweep* sweep, Py_ssize_t batch, bint marking) noexcept nogil:
-    """Mark the points whose lead passes the bar, or else raise the bar to the largest lead."""
+cdef inline void scan_lead(Sweep* sweep, Py_ssize_t node, Py_ssize_t point,
+                           bint marking) noexcept nogil:
+    """Mark a point whose lead passes the bar, or else raise the bar to its lead."""
+    cdef Octet lead = along(sweep, point_at(&sweep.network, point)), low = sweep.old[node]
+    cdef int k, passes = 0
+    for k in range(8):
+        lead.lanes[k] -= low.lanes[k]
+        passes |= lead.lanes[k] > sweep.bar.lanes[k]
+    if marking:
+        sweep.network.marks[point] |= passes
+    else:
+        for k in range(8):
+            sweep.bar.lanes[k] = max(sweep.bar.lanes[k], lead.lanes[k])
+
+
+cdef inline void scan_leads(Sweep* shared, Py_ssize_t batch, bint marking) noexcept nogil:
+    cdef Sweep sweep = shared[0]
     cdef const Network* network = &sweep.network
     cdef Py_ssize_t node, point
-    cdef Octet lead
-    cdef int k, passes
     for node in range(max(batch * BATCH, 1), min((batch + 1) * BATCH, network.nodes)):
+        if node < network.first_region:
+            scan_lead(&sweep, node, node, marking)
+            continue
         for point in range(first_point(network, node), first_point(network, node + 1)):
-            lead, passes = along(sweep, point_at(network, point)), 0
-            for k in range(8):
-                lead.lanes[k] -= sweep.old[node].lanes[k]
-                passes |= lead.lanes[k] > sweep.bar.lanes[k]
-            if marking:
-                network.marks[point] |= passes
-            elif passes:
-                for k in range(8):
-                    if lead.lanes[k] > sweep.bar.lanes[k]:
-                        sweep.bar.lanes[k], sweep.leaders[k] = lead.lanes[k], point
+            scan_lead(&sweep, node, point, marking)
+    if not marking:
+        shared.bar = sweep.bar
 
 
-cdef void find_leaders(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
+cdef void find_widths(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
     scan_leads(<Sweep*>job, batch, False)
 
 
@@ -179,7 +186,7 @@ cdef class Widths:
         self.sweep.new = self.sweep.old + nodes
 
     def measure(self, list directions):
-        """For each of up to eight (down, across): the width, and the first point to lead by it."""
+        """The widths along up to eight (down, across)."""
         cdef Sweep* sweep = &self.sweep
         cdef int k
         for k in range(8):
@@ -187,8 +194,21 @@ cdef class Widths:
             sweep.downs.lanes[k], sweep.acrosses.lanes[k] = down, across
         parallel_for(run_sweeps, sweep, 1, 1)
         sweep.bar = all_of(-1)
-        parallel_for(find_leaders, sweep, ceil_div(sweep.network.nodes, BATCH), 1)
-        return [(sweep.bar.lanes[k], sweep.leaders[k]) for k in range(len(directions))]
+        parallel_for(find_widths, sweep, ceil_div(sweep.network.nodes, BATCH), 1)
+        return [sweep.bar.lanes[k] for k in range(len(directions))]
+
+    def leader(self, int lane):
+        """The first point that leads by one of the widths just measured."""
+        cdef Sweep sweep = self.sweep
+        cdef const Network* network = &sweep.network
+        cdef Py_ssize_t node, point
+        cdef Point cell
+        for node in range(1, network.nodes):
+            for point in range(first_point(network, node), first_point(network, node + 1)):
+                cell = point_at(network, point)
+                if (sweep.downs.lanes[lane] * cell.row + sweep.acrosses.lanes[lane] * cell.col
+                        - sweep.old[node].lanes[lane] == sweep.bar.lanes[lane]):
+                    return point
 
     def mark(self, list bars):
         """Mark each point that leads by more than the bar in one of the directions measured."""
