@@ -12,18 +12,22 @@ from setuptools import Extension, setup
 
 SIMD_HEADER = Path("src/fastgrid/_runtime/simd.h")
 VECTOR_KERNELS = [
+    "cases",
     "coverage",
     "elimination",
     "float32",
     "float64",
     "globe_sums",
     "local",
+    "network",
     "shrink",
+    "transform",
     "widths",
 ]
 # These give the same bits at every level, so they may not fuse a multiply with an add.
 UNFUSED_KERNELS = ["elimination"]
-SINGLE_KERNELS = ["float32", "shrink"]  # their vectors hold float32
+SINGLE_KERNELS = ["float32", "network", "shrink", "transform"]  # their vectors hold float32
+WIDE_KERNELS = ["network", "shrink"]  # and may hold 16, which the Fourier passes cannot use
 
 CHECKED = os.environ.get("FASTGRID_CHECKED") == "1"
 PLATFORM = sysconfig.get_platform()
@@ -37,7 +41,11 @@ def extension(name, source, flags=()):
     common = ["-O3", "-g0", "-fno-math-errno", "-Wno-unused-function"]
     fused = source.stem in VECTOR_KERNELS and source.stem not in UNFUSED_KERNELS
     common.append(f"-ffp-contract={'fast' if fused else 'off'}")
-    macros = {"FASTGRID_CHECKED": CHECKED, "SINGLE": source.stem in SINGLE_KERNELS}
+    macros = {
+        "FASTGRID_CHECKED": CHECKED,
+        "SINGLE": source.stem in SINGLE_KERNELS,
+        "WIDE": source.stem in WIDE_KERNELS,
+    }
     return Extension(
         name,
         [source.as_posix()],

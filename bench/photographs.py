@@ -51,12 +51,12 @@ BLURS = {
 }
 
 
-def photograph(scene, kernel, noise, rng):
+def photograph(scene, kernel, noise, rng, white=255):
     """The sharp and the blurred picture. The frame lies inside the scene, so light comes in."""
     blurred = signal.fftconvolve(scene, kernel, "valid")
     top, left = ((side - 1) // 2 for side in kernel.shape)
     sharp = scene[top:, left:][: blurred.shape[0], : blurred.shape[1]]
-    return sharp, np.round(blurred + rng.normal(0, noise, blurred.shape)).clip(0, 255)
+    return sharp, np.round(blurred + rng.normal(0, noise, blurred.shape)).clip(0, white)
 
 
 def case(name, kind, seed, gain=1):

@@ -10,7 +10,8 @@ from PIL import Image
 from scipy import ndimage, signal
 
 from fastgrid import Defocus, Gaussian, Motion, blur, find_blur, restore
-from fastgrid._imaging.restore import denoise, tiles
+from fastgrid._imaging.diamond import kernel_of
+from fastgrid._imaging.restore import flaws, tiles
 
 LOPSIDED = np.array(
     [[0, 0, 0, 5, 1, 0], [0, 0, 2, 0, 0, 3], [4, 1, 0, 0, 0, 0], [0, 6, 0, 0, 0, 0]]
@@ -94,6 +95,36 @@ def test_more_bits_are_never_worse():
     assert psnr(crop) + 6 < scores[0] < scores[1] < scores[2]
 
 
+@pytest.mark.parametrize("psf", [Motion(11, 30), Gaussian(1.5)])
+def test_data_with_no_noise_spread_no_ghosts_of_the_border(psf):
+    rounded, exact = (psnr(restore(photograph(psf, 0, k), psf=psf), k) for k in (1, 1e5))
+    assert exact > rounded
+
+
+@pytest.mark.parametrize("distance", [1, 3, 6])
+def test_a_crop_is_not_taken_for_the_output_of_blur(distance):
+    crop, kernel = blur(scene(), distance)[FRAME].round(), kernel_of((99, 99), distance)
+    assert psnr(restore(crop, distance)) == psnr(restore(crop, psf=kernel))
+
+
+def test_an_enlarged_picture_is_no_jpeg():
+    enlarged = blur(np.kron(scene()[:100, :100], np.ones((2, 2))), 1).round()
+    assert flaws.prepare(enlarged, None).noise == 0
+
+
+def test_faint_outliers_do_not_pass_for_noise(rng):
+    blurred = photograph(psf := Motion(7, 20))
+    clean, places = psnr(restore(blurred, psf=psf)), rng.integers(blurred.size, size=30)
+    blurred.flat[places] = np.where(blurred.flat[places] < 128, 0, 255)
+    assert psnr(restore(blurred, psf=psf)) > clean - 0.3
+
+
+def test_a_blur_is_found_under_strong_noise():
+    found = find_blur(photograph(Motion(12, 40), noise=3, gain=0.05))
+    assert (found.length, found.angle) == pytest.approx((12, 40), rel=0.1)
+    assert find_blur(photograph(np.ones((1, 1)), noise=3, gain=0.05)) is None
+
+
 def test_the_edges_of_blur_itself_are_known_in_every_tile(monkeypatch):
     monkeypatch.setattr(tiles, "SIDE", 130)
     exact = blur(scene()[FRAME], 2)
@@ -128,20 +159,6 @@ def test_tiles_have_no_seams_and_large_holes_are_filled(monkeypatch):
     assert psnr(restore(blurred, psf=Defocus(2.5))) > psnr(whole) - 0.2
     blurred[:140, :140] = np.nan
     assert abs(restore(blurred, psf=Defocus(2.5)) - 128).max() < 250
-
-
-@pytest.mark.parametrize("shape", [(1, 1), (3, 2), (19, 23)])
-def test_the_guided_filter_matches_its_definition(level, shape, rng):
-    noisy, guide = rng.random((2, *shape), np.float32)
-
-    def mean(values):
-        return ndimage.uniform_filter(values.astype(float), 5, mode="wrap")
-
-    slope = (mean(guide * noisy) - mean(guide) * mean(noisy)) / (
-        mean(guide**2) - mean(guide) ** 2 + 0.1 * denoise.FLATNESS
-    )
-    expected = mean(slope) * guide + mean(mean(noisy) - slope * mean(guide))
-    assert_allclose(denoise.guided_filter(noisy, guide, 0.1), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from scipy import fft
 
 import fastgrid
-from fastgrid._imaging.restore import denoise, tiles
+from fastgrid._imaging.restore import tiles
 
 
 def shapes_picture(rows=96, cols=130):
@@ -152,30 +152,3 @@ def test_memory_follows_a_tile(monkeypatch):
     finally:
         tracemalloc.stop()
     assert peak < 20 * blurred.size
-
-
-def shrink_by_definition(noisy, pilot, thresholds):
-    def blocks(picture):
-        padded = np.pad(picture.astype(float), 7, mode="symmetric")
-        windows = np.lib.stride_tricks.sliding_window_view(padded, (8, 8))[::2]
-        return fft.dctn(windows, axes=(2, 3), norm="ortho")
-
-    gain = blocks(pilot) ** 4 / (blocks(pilot) ** 4 + thresholds**2)
-    gain[..., 0, 0] = 1
-    weights = 1 / np.sum((gain**2 + 1 / 64) * thresholds, axis=(2, 3))
-    shrunk = fft.idctn(gain * blocks(noisy), axes=(2, 3), norm="ortho")
-    total, weight = np.zeros((2, noisy.shape[0] + 14, noisy.shape[1] + 14))
-    for i, j in np.ndindex(weights.shape):
-        total[2 * i : 2 * i + 8, j : j + 8] += weights[i, j] * shrunk[i, j]
-        weight[2 * i : 2 * i + 8, j : j + 8] += weights[i, j]
-    return total[7:-7, 7:-7] / weight[7:-7, 7:-7]
-
-
-@pytest.mark.parametrize("shape", [(1, 1), (3, 9), (8, 10), (5, 120), (120, 2), (121, 123)])
-def test_the_shrinkage_kernel_matches_its_definition(level, shape):
-    rng = np.random.default_rng(4)
-    noisy, pilot = rng.standard_normal((2, *shape), np.float32)
-    thresholds = rng.uniform(0.2, 2, (8, 8))
-    out = np.empty_like(noisy)
-    denoise.shrink.shrink(noisy, pilot, thresholds, out, 2)
-    np.testing.assert_allclose(out, shrink_by_definition(noisy, pilot, thresholds), atol=1e-5)

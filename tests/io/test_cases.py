@@ -1,5 +1,6 @@
 """The reader of the stdin formats."""
 
+import numpy as np
 import pytest
 from damage import read_cases as read
 
@@ -98,7 +99,7 @@ def test_a_packed_row_longer_than_a_chunk():
     assert read("1 200000 0\n" + "01" * 100_000, "reach") == [([[0, 1] * 100_000], 0)]
 
 
-def test_numbers_round_as_python_rounds_them(rng):
+def test_numbers_round_as_python_rounds_them(level, rng):
     values = rng.standard_normal(20_000) * 10.0 ** rng.integers(-8, 17, 20_000)
     words = [
         f"{value:.{places}f}"
@@ -107,18 +108,31 @@ def test_numbers_round_as_python_rounds_them(rng):
     assert read(f"1 20000 1\n{' '.join(words)}")[0][0] == [[float(word) for word in words]]
 
 
-def test_short_numbers_of_every_form(rng):
+def test_short_numbers_of_every_form(level, rng):
     """These are read a word at a time."""
     tokens = [
         "".join(rng.choice(list("0123456789" * 3 + "./-e:"), k)) for k in rng.integers(1, 10, 9000)
     ]
     for token in tokens:
         try:
-            expected = [([[1, float(token)]], 1)] if abs(float(token)) < 1e308 else None
+            expected = [([[1, float(token), 2]], 1)] if abs(float(token)) < 1e308 else None
         except ValueError:
             expected = None
         try:
-            found = read(f"1 2 1\n1 {token}\n")
+            found = read(f"1 3 1\n1 {token} 2\n")
         except ValueError:
             found = None
         assert found == expected
+
+
+@pytest.mark.parametrize("gap", [" ", "\t", ";"])
+@pytest.mark.parametrize("chunk", [61, 1000, 1 << 30])
+@pytest.mark.parametrize("cols", [2, 9, 129, 700])
+def test_runs_of_short_numbers(level, cols, chunk, gap, rng):
+    """A longer one now and then breaks a run."""
+    sizes = np.where(rng.random((5, cols)) < 0.003, 12, rng.integers(0, 4, (5, cols)))
+    rows = [[f"{rng.normal(0, 10**k):.{rng.integers(4)}f}" for k in row] for row in sizes]
+    text = f"5 {cols} 1\n" + "\n".join(map(gap.join, rows))
+    assert read(text, chunk=chunk) == [([list(map(float, row)) for row in rows], 1)]
+    with pytest.raises(ValueError, match="line 6: the row is long"):
+        read(text + (gap + "1") * 200, chunk=chunk)

@@ -8,38 +8,25 @@ is taken in chunks that end at a separator, and nothing past a case's last line 
 from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
 from cpython.conversion cimport PyOS_string_to_double
 from libc.math cimport floor, isfinite
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport uint8_t
 from libc.string cimport memcmp, memcpy, memmove
 
 from fastgrid._runtime.buffer cimport BOOL, FLOAT64, Buffer
-from fastgrid._runtime.simd cimport lowest_bit
 
 from fastgrid._limits import MAX_CELLS, MAX_MAP_SIDE
+
+include "fastgrid/_io/decimals.pxi"
 
 HEADERS = {"xm": ("n", "m", "r"), "deblur": ("W", "H", "D"), "reach": ("N", "M", "T")}
 
 cdef enum:
     CHUNK = 1 << 16
-    SLACK = 16  # bytes after the text, so that a word can be loaded anywhere in it
-    # So many digits make an exact integer, and one division by a power of ten then rounds right.
-    EXACT_DIGITS = 15
 
 cdef enum Gap:  # what lies between two values
     BLANK = 1
     COMMA = 2
     SEMICOLON = 4
     EMPTY_CELL = 8
-
-cdef double[EXACT_DIGITS + 1] POWERS_OF_TEN = [
-    1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15
-]
-
-cdef uint8_t[256] ENDS_TOKEN
-ENDS_TOKEN[:] = [byte in b" \t\r\n\f\v,;#\0" for byte in range(256)]
-
-
-cdef inline bint is_digit(uint8_t byte) noexcept:
-    return <uint8_t>(byte - 48) < 10
 
 
 cdef inline bint starts_number(const uint8_t* text) noexcept:
@@ -50,50 +37,6 @@ cdef inline bint starts_number(const uint8_t* text) noexcept:
 cdef inline bint is_nan(const uint8_t* text) noexcept:
     """A header that starts with this is faulty; taken for a title, it would shift the case."""
     return (memcmp(text, b"nan", 3) == 0 or memcmp(text, b"NaN", 3) == 0) and ENDS_TOKEN[text[3]]
-
-
-cdef inline const uint8_t* read_word(const uint8_t* text, double* value) noexcept:
-    """As `read_decimal`, for up to seven digits and points, with no branch on how many."""
-    cdef uint64_t word, ones = 0x0101010101010101ULL, tops = 0x8080808080808080ULL
-    memcpy(&word, text, sizeof(word))  # the first byte is the lowest
-    cdef int end = lowest_bit((word - ones * 45) & tops | 1ULL << 63) & 56  # a byte under "-"
-    word = (word ^ ones * 48) << 1 << 63 - end  # The digits end at the top, behind zeros.
-    cdef uint64_t others = ((word + ones * 118) | word) & tops, point = others >> 7
-    if (others & (others - 1) or word & point * 255 != point * (46 ^ 48)
-            or end <= 8 * (others != 0) or not ENDS_TOKEN[text[end >> 3]]):
-        return NULL
-    cdef uint64_t before = point - (others != 0)
-    word = (word & ~(before | point * 255)) | (word & before) << 8
-    word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FFULL
-    word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFFULL
-    word = (word * 10000 + (word >> 32)) & 0xFFFFFFFFULL
-    value[0] = <int64_t>word / POWERS_OF_TEN[7 - (lowest_bit(others | 1ULL << 63) >> 3)]
-    return text + (end >> 3)
-
-
-cdef inline const uint8_t* read_decimal(const uint8_t* text, double* value) noexcept:
-    """Read a short plain decimal, and return its end; or NULL for any other token."""
-    cdef const uint8_t* end = read_word(text, value)
-    if end != NULL:
-        return end
-    cdef bint negative = text[0] == b"-"
-    cdef const uint8_t* start = text + negative
-    cdef const uint8_t* point
-    cdef uint64_t digits = 0
-    cdef Py_ssize_t count, decimals = 0
-    text = start
-    while is_digit(text[0]):
-        digits, text = 10 * digits + text[0] - 48, text + 1
-    count = text - start
-    if text[0] == b".":
-        text = point = text + 1
-        while is_digit(text[0]):
-            digits, text = 10 * digits + text[0] - 48, text + 1
-        decimals = text - point
-    if not (0 < count + decimals <= EXACT_DIGITS and ENDS_TOKEN[text[0]]):
-        return NULL
-    value[0] = (1 - 2 * negative) * <int64_t>digits / POWERS_OF_TEN[decimals]
-    return text
 
 
 cdef str counted(Py_ssize_t count, str noun):
@@ -242,6 +185,8 @@ cdef class Cases:
         cdef double* value = self.values + self.count
         cdef double* last = self.values + min(stop, self.room) - 1
         cdef uint8_t separator = cursor[0]
+        if separator != b",":
+            value += read_words(&cursor, limit, value, last + 1 - value)
         while value <= last and cursor[0] == separator and cursor + 1 < limit:
             end = read_decimal(cursor + 1, value)
             if end == NULL:

@@ -13,7 +13,6 @@ cdef double MAX_SLACK = 1e-3
 
 cdef enum:
     SHORT = 24  # bytes for any value under WHOLE_LIMIT
-    LONG = 320  # and for any double
 
 
 cdef inline Py_ssize_t put(char* out, double value, int decimals, int width,
@@ -75,20 +74,9 @@ cdef inline bint put_word(char* out, double value, double half) noexcept:
     return True
 
 
-cdef Py_ssize_t image_size(const double* values, Py_ssize_t rows, Py_ssize_t cols) noexcept:
-    cdef Py_ssize_t k, size = rows + SHORT
-    for k in range(rows * cols):
-        size += SHORT if fabs(values[k]) < WHOLE_LIMIT else LONG
-    return size
-
-
-cdef char* put_image(char* out, const double* values, Py_ssize_t rows, Py_ssize_t cols,
-                     double error) except NULL:
+cdef char* put_values(char* out, const double* values, Py_ssize_t count, double error) except NULL:
     cdef double half = 0.5 + min(error * 100, MAX_SLACK)
-    cdef Py_ssize_t k, row
-    for row in range(rows):
-        for k in range(row * cols, (row + 1) * cols):
-            out += 8 if put_word(out, values[k], half) else put(out, values[k], 2, 8, error)
-        out[0] = b"\n"
-        out += 1
+    cdef Py_ssize_t k
+    for k in range(count):
+        out += 8 if put_word(out, values[k], half) else put(out, values[k], 2, 8, error)
     return out

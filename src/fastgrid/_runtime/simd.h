@@ -66,7 +66,12 @@ typedef int64_t scalar_bits;
 #else
 #define PACKED(name) name##_pd
 #endif
-#if defined(__AVX512F__) && !SINGLE /* the passes go up to eight lanes */
+#if defined(__AVX512F__) && WIDE
+#include <immintrin.h>
+#define LANES 16
+#define MASKED
+#define INTRINSIC(name) _mm512_##name##_ps
+#elif defined(__AVX512F__) && !SINGLE
 #include <immintrin.h>
 #define LANES 8
 #define MASKED
@@ -159,7 +164,7 @@ static CYTHON_INLINE void transpose(vector *rows) {
 #elif LANES == 4
     SWAP_BLOCKS(1, (0, 4, 2, 6), (1, 5, 3, 7))
     SWAP_BLOCKS(2, (0, 1, 4, 5), (2, 3, 6, 7))
-#else
+#elif LANES == 2
     SWAP_BLOCKS(1, (0, 2), (1, 3))
 #endif
 }

@@ -13,7 +13,7 @@ cdef extern from "simd.h" nogil:
     # scalars too; but a scalar can be assigned to it only through splat().
     ctypedef double vector
     enum:
-        LANES  # 8, 4, 2 or 1
+        LANES  # 8, 4, 2 or 1; a WIDE module may have 16, and only loads, stores and arithmetic
         LINE  # scalars in a cache line
         REGISTERS  # for vectors
         SINGLE

@@ -37,6 +37,7 @@ from fastgrid._sites.sphere cimport INSIDE, SIDES, Geometry, Sphere, find_widths
 
 include "fastgrid/_convolve/load.pxi"
 include "fastgrid/_convolve/fft.pxi"
+include "fastgrid/_convolve/lines.pxi"
 include "fastgrid/_sites/spans.pxi"
 include "fastgrid/_sites/row_transform.pxi"
 

@@ -7,8 +7,8 @@ summed over the source rows before the one transform back.
 The lanes hold neighbouring output rows, and two column tiles are the real and imaginary parts of
 one transform. A row of weights is even, so its spectrum is real and two of them share one too.
 
-Needs fft.pxi (merge, Pass, pass_of, Passes, Planes, split); load.pxi (LaneStats, new_lane_stats,
-reduce_lanes); spans.pxi (fill, padded, read_cells, View).
+Needs fft.pxi (Passes, Planes); load.pxi (LaneStats, new_lane_stats, reduce_lanes); spans.pxi (fill,
+padded, read_cells, View).
 """
 
 from libc.math cimport INFINITY, asin, sqrt
@@ -18,14 +18,12 @@ from fastgrid._convolve.stencil cimport apply_decay
 from fastgrid._convolve.tile cimport MAX_LANES, clear
 from fastgrid._runtime.simd cimport (
     LANES,
-    LINE,
     SCALAR_EPSILON,
     load,
     round_up,
     shifted,
     splat,
     store,
-    transpose,
     vabs,
     vector,
     vmax,
@@ -99,38 +97,6 @@ cdef void find_weights(const Geometry* geometry, const Decay* decay, Py_ssize_t 
         fill(out + count, weights.stride - count, 0 if decay.function == NULL else -1)
     if decay.function != NULL:
         call_back(decay.function, weights.table, rows * weights.stride, worker)
-
-
-cdef void transform_line(const Passes* passes, Planes line, Py_ssize_t length,
-                         bint inverse) noexcept nogil:
-    cdef Py_ssize_t k, level, blocks = length if inverse else 1
-    cdef Pass sweep
-    for k in range(passes.count):
-        level = passes.count - 1 - k if inverse else k
-        blocks //= passes.radices[level] if inverse else 1
-        sweep = pass_of(passes, level, 0, line, length * LANES // blocks)
-        sweep.blocks = blocks
-        if inverse:
-            merge(passes.radices[level], &sweep)
-        else:
-            split(passes.radices[level], &sweep)
-            blocks *= passes.radices[level]
-
-
-cdef inline void transpose_block(const double* source, Py_ssize_t source_stride, double* out,
-                                 Py_ssize_t out_stride) noexcept nogil:
-    cdef vector[MAX_LANES] square
-    cdef int k
-    for k in range(LANES):
-        square[k] = load(source + k * source_stride)
-    transpose(square)
-    for k in range(LANES):
-        store(out + k * out_stride, square[k])
-
-
-cdef inline Planes line_at(double* lines, Py_ssize_t length, Py_ssize_t index) noexcept nogil:
-    cdef Py_ssize_t size = length * LANES + LINE
-    return Planes(lines + 2 * index * size, lines + (2 * index + 1) * size)
 
 
 cdef void transform_rows(const View* view, const Spectra* spectra, Py_ssize_t first, double* rows,

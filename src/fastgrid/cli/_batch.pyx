@@ -7,7 +7,7 @@ that they came. A printed digit is settled whatever the lanes hold, so batches c
 from libc.math cimport fabs
 from libc.string cimport memcpy
 
-from fastgrid._io.printing cimport image_size, put_image
+from fastgrid._io.printing cimport LONG, put_values
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport FLOAT64, Buffer
 
@@ -21,6 +21,7 @@ cdef enum:
     DISTANCES = 11  # at any more, no such image has an inverse
     SHAPES = SIDE * SIDE * DISTANCES
     CASES = 2048
+    PIECE = 30_000  # bytes
 
 cdef struct Case:
     int shape, rows, cols
@@ -39,6 +40,7 @@ cdef class Batch:
     cdef double* end  # of the values, which lie in the order that they came
     cdef double* values
     cdef double* stacks  # the same, by shape
+    cdef char[PIECE + (SIDE + 1) * LONG] text
     cdef list inverses
     cdef bint started
 
@@ -97,16 +99,21 @@ cdef class Batch:
         self.show(self.cases, count)
 
     cdef int show(self, const Case* cases, Py_ssize_t count) except -1:
-        cdef Py_ssize_t k, size = count
+        """Write pieces that a pipe takes at once, so that its reader works beside us."""
+        cdef Py_ssize_t k, row, col
+        cdef const Case* case
+        cdef char* end = self.text
         for k in range(count):
-            size += image_size(cases[k].values, cases[k].rows, cases[k].cols)
-        cdef Arena memory = Arena()
-        cdef char* text = <char*>memory.reserve(size, 1)
-        cdef char* end = text
-        for k in range(count):
-            end[0] = b"\n"  # between cases
-            end = put_image(end + self.started, cases[k].values, cases[k].rows, cases[k].cols,
-                            self.error * cases[k].peak)
-            self.started = True
-        self.write(text[: end - text])
+            case, end[0] = &cases[k], b"\n"  # between cases
+            end, self.started = end + self.started, True
+            for row in range(case.rows):
+                for col from 0 <= col < case.cols by SIDE:
+                    if end > self.text + PIECE:
+                        self.write(self.text[: end - self.text])
+                        end = self.text
+                    end = put_values(end, case.values + row * case.cols + col,
+                                     min(case.cols - col, <Py_ssize_t>SIDE), self.error * case.peak)
+                end[0] = b"\n"
+                end += 1
+        self.write(self.text[: end - self.text])
         return 0

@@ -2,13 +2,14 @@
 
 import sys
 
-from fastgrid._io.cases import Cases
+from fastgrid._runtime.dispatch import Kernel
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from typing import Any, NoReturn, Protocol
 
+    from fastgrid._io import cases as reader
     from fastgrid._runtime.buffer import Buffer
 
     Write = Callable[[bytes], object]
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     class Solver(Protocol):
         def add(self, grid: Buffer, parameter: Any, /) -> None: ...
         def flush(self) -> None: ...
+else:
+    reader = Kernel("fastgrid._io.cases")
 
 
 def misuse(usage: str, fault: str) -> "NoReturn":
@@ -57,7 +60,7 @@ def serve(
         open(0 if path == "-" else path, "rb", buffering=0, closefd=path != "-") as source,
         open(1, "wb", closefd=False) as out,
     ):
-        cases, solver = Cases(read_into, command), solver_for(out.write)
+        cases, solver = reader.Cases(read_into, command), solver_for(out.write)
         try:
             for grid, parameter in cases:
                 try:

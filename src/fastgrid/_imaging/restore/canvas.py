@@ -11,30 +11,29 @@ where it explains the picture's border as well, the same steps go on x instead.
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastgrid._imaging.restore.flaws import Prepared
-from fastgrid._imaging.restore.fourier import (
-    Plane,
-    Waves,
-    fast_side,
-    to_pixels,
-    to_waves,
-    transfer_of,
-)
+from fastgrid._imaging.restore.fourier import Plane, Waves
 from fastgrid._imaging.restore.spectra import Periodogram
+from fastgrid._imaging.restore.torus import Torus, dot
 from fastgrid._validation import Floats
 
 Ends = tuple[bool, ...]  # whether the scene may end at the top, bottom, left and right
 
 # These were chosen on the tuning pictures of bench/photographs.py.
 MARGIN = 12  # beyond the kernel's width, over which one edge of the picture blends into the other
-TOLERANCE = 0.002  # Steps end when they gain less than this share of the noise's energy.
+TOLERANCE = 0.001  # Steps end when they gain less than this share of the noise's energy.
+LEAST_WEIGHT = 0.01  # in the preconditioner for y, which is 1 / W as if all of y were unknown
 DAMPING = 0.0075  # of the preconditioner for x, over the kernel's width
-LEEWAY = 6.0  # times what chance would give an open border; steps on x stop short of the least
+LEEWAY = 1.0  # in noise variances, for each unknown of an open border; crops took 1.1 and more
+# With less noise than this, in a picture scaled to ±1, what is unknown beyond the frame outweighs
+# it: trusting the data further spreads ghosts of the border over the picture.
+OPEN_NOISE = 5e-4
 OUTLIER = 7.0  # deviations of the noise
 MAX_STEPS = 400  # only data far cleaner than 8 bits come near it
 
@@ -43,19 +42,20 @@ MAX_RATIO = 1e4
 
 
 class Canvas:
-    def __init__(self, picture: Prepared, kernel: Floats, noise: float) -> None:
-        self.kernel, self.floor = kernel, noise
-        sides = picture.pixels.shape
-        self.frame = slice(sides[0]), slice(sides[1])
-        self.shape = tuple(
-            fast_side(side + width + MARGIN) if side > 1 else 1
-            for side, width in zip(sides, kernel.shape, strict=True)
-        )
-        self.transfer: Any = transfer_of(kernel, self.shape).astype(np.complex64)
+    def __init__(self, picture: Prepared, kernel: Floats, noise: float, workers: int) -> None:
+        self.kernel, self.floor = kernel, float(noise)
+        sides = np.array(picture.pixels.shape)
+        self.torus = torus = Torus((sides + kernel.shape + MARGIN).tolist(), workers)
+        starts, reach = (torus.shape - sides) // 2, np.array(kernel.shape) // 2
+        self.frame = tuple(map(slice, starts, starts + sides))
+        self.seen = tuple(map(slice, starts - reach, starts + sides + reach))  # through the blur
+        # A single line shows no frequency across itself.
+        self.frequencies = torus.down * (sides[0] > 1), torus.across * (sides[1] > 1)
+        self.transfer = torus.transfer(kernel)
         self.squared: Any = self.transfer.real**2 + self.transfer.imag**2
-        self.blurred = _extended(picture.pixels, self.shape)
-        self.waves = to_waves(self.blurred)
-        self.unknown = np.ones(self.shape, np.float32)
+        self.blurred = self._extended(picture.pixels)
+        self.waves = torus.waves(self.blurred)
+        self.unknown = np.ones(torus.shape, bool)
         self.unknown[self.frame] = picture.missing | picture.clipped
         self.clipped = picture.clipped if picture.clipped.any() else None
         self.ceiling = picture.pixels.max()
@@ -64,97 +64,104 @@ class Canvas:
 
     def fit(self) -> None:
         fit = Periodogram([self.blurred[self.frame]]).fit(self.kernel, self.floor)
-        signal, self.noise = fit.spectra(self.shape, self.floor)
-        self.ratio: Any = self.noise / np.maximum(signal, self.noise / MAX_RATIO)
-        self.variance = float(self.noise.mean())
+        self.signal, self.fitted_noise = fit.spectra(*self.frequencies, self.floor)
+        self._assume(np.maximum(self.fitted_noise, OPEN_NOISE**2))
 
-    def solve(self, centre: Waves | None, stiffness: float) -> Waves:
-        """x for z = `centre`. The unknown part of y starts from where the last solve left it."""
-        ratio = stiffness * self.ratio
+    def _assume(self, noise: Plane) -> None:
+        self.noise, self.variance = noise, float(noise.mean())
+        self.ratio: Any = noise / np.maximum(self.signal, noise / MAX_RATIO)
+
+    def solve(self, centre: Waves | None, ratio: Plane) -> Waves:
+        """x for z = `centre` and R = `ratio`. The unknown y starts where the last solve left it."""
         if self.scene is not None and centre is not None:
             return self._solve_for_x(centre.copy(), centre, ratio, self.scene)
+        torus, places = self.torus, np.flatnonzero(self.unknown)
         inverse = 1 / (self.squared + ratio)
         weights, explained = ratio * inverse, 0 if centre is None else self.transfer * centre
+        spread, values = np.zeros_like(self.blurred), self.blurred.take(places)
 
-        def weighted(waves: Waves) -> Plane:
-            waves *= weights
-            pixels = to_pixels(waves, self.shape)
-            pixels *= self.unknown
-            return pixels
+        def weighted(step: Plane, gains: Plane) -> Plane:
+            spread.ravel()[places] = step
+            return torus.filtered(spread, gains).take(places)
 
-        residual = weighted(explained - self.waves)
-        self._descend(self.blurred, residual, lambda step: weighted(to_waves(step)), _dot)
+        residual = torus.pixels((explained - self.waves) * weights).take(places)
+        times, precondition = (
+            partial(weighted, gains=each) for each in (weights, 1 / (weights + LEAST_WEIGHT))
+        )
+        self._descend(values, residual, times, precondition, dot)
+        self.blurred.ravel()[places] = values
         if self.clipped is not None:  # A clipped pixel was no darker than it shows.
             darker = self.clipped & (self.blurred[self.frame] < self.ceiling)
-            self.blurred[self.frame][darker], self.unknown[self.frame][darker] = self.ceiling, 0
-        self.waves = to_waves(self.blurred)
-        step: Waves = (self.waves - explained) * (self.transfer.conj() * inverse)
+            self.blurred[self.frame][darker], self.unknown[self.frame][darker] = self.ceiling, False
+        self.waves = torus.waves(self.blurred)
+        step: Waves = (self.waves - explained) * self.transfer.conj() * inverse
         return step if centre is None else centre + step
 
     def drop_outliers(self, estimate: Waves) -> bool:
         """Take lone pixels that an estimate cannot explain for missing. Return whether any were."""
-        misfit = abs(to_pixels(self.waves - self.transfer * estimate, self.shape))
-        rows, cols = np.nonzero(misfit[self.frame] > OUTLIER * self.variance**0.5)
-        steps = np.delete(np.indices((5, 5)).reshape(2, -1) - 2, 12, axis=1)[..., None]
-        around = misfit[(rows + steps[0]) % self.shape[0], (cols + steps[1]) % self.shape[1]]
-        lone = misfit[rows, cols] > np.maximum(1.5 * around.max(axis=0), 6 * around.mean(axis=0))
-        self.unknown[rows[lone], cols[lone]] = 1
+        misfit = abs(self.torus.pixels(self.waves - self.transfer * estimate))
+        places = np.flatnonzero((misfit > OUTLIER * self.variance**0.5) & ~self.unknown)
+        steps = np.delete(np.add.outer(np.arange(-2, 3) * misfit.shape[1], range(-2, 3)), 12)
+        around = misfit.take(places + steps[:, None])
+        lone = misfit.take(places) > np.maximum(1.2 * around.max(axis=0), 4 * around.mean(axis=0))
+        self.unknown.put(places[lone], True)
         return bool(lone.any())
 
     def try_ends(self, ends: Ends, wiener: Waves, stiffness: float) -> Waves:
         """Wiener's estimate for a scene that ends, if that is as likely; else the one given."""
-        scene, ratio = np.ones(self.shape, np.float32), stiffness * self.ratio
+        torus, scene, ratio = self.torus, np.ones_like(self.blurred), stiffness * self.ratio
         for lines, span, (before, after) in zip(
             (scene, scene.T), self.frame, (ends[:2], ends[2:]), strict=True
         ):
-            middle = (span.stop + len(lines)) // 2
-            lines[span.stop : middle] *= not after
-            lines[middle:] *= not before
-        inverse = 1 / (self.squared + ratio)
-        open_cost = self._wave_dot(self.waves, self.waves * (ratio * inverse))
+            lines[: span.start] *= not before
+            lines[span.stop :] *= not after
         pixels = self.blurred[self.frame]
-        mirrored = to_waves(_extended(pixels, self.shape, mirror=True))
+        mirrored = torus.waves(self._extended(pixels, mirror=True))
         start = mirrored * (self.transfer.conj() / (self.squared + ratio + self._damping))
+        self.gains = self.transfer.real.copy()  # the diamond's transfer is real
+        self.shares: Any = ~self.unknown / np.maximum(torus.filtered(scene, self.gains), 1e-3)
         estimate = self._solve_for_x(start, 0 * start, ratio, scene)
-        misfit = self._misfit(estimate, scene, self.blurred)
-        cost = _dot(misfit, misfit) + self._wave_dot(estimate, ratio * estimate)
+
+        def cost(sharp: Waves, blurred: Plane) -> float:
+            """Without the far margin, where the steps stop well short of the least."""
+            misfit = (self.blurred - blurred) * ~self.unknown
+            roughness = torus.pixels(sharp * np.sqrt(ratio))[self.seen]
+            return dot(misfit, misfit) + dot(roughness, roughness)
+
+        excess = cost(estimate, self._blur(estimate, scene))
+        excess -= cost(wiener, torus.pixels(self.transfer * wiener))
         # An open border has more unknowns, and each that the data settle saves a noise's worth.
-        freedom = np.dot(pixels.shape, self.kernel.shape[::-1]) * float(
-            (self.squared * inverse).mean()
-        )
-        if cost > open_cost + LEEWAY * freedom * self.variance:
+        settled = float((self.squared / (self.squared + ratio)).mean())
+        freedom = np.dot(pixels.shape, self.kernel.shape[::-1]) * settled
+        if excess / freedom > LEEWAY * self.variance + 2 * OPEN_NOISE**2:
             return wiener
         self.scene = scene
-        return estimate
+        if self.fitted_noise.min() >= OPEN_NOISE**2:
+            return estimate
+        self._assume(self.fitted_noise)
+        return self._solve_for_x(estimate, 0 * start, stiffness * self.ratio, scene)
 
     @property
     def _damping(self) -> float:
         """Where S vanishes A does not, quite: undamped, the first steps would overshoot there."""
         return DAMPING / int(max(self.kernel.shape))
 
-    def _misfit(self, estimate: Waves, scene: Plane, blurred: Plane | float) -> Plane:
-        """y − Ax, on the known pixels."""
-        sums = to_pixels(
-            self.transfer * to_waves(to_pixels(estimate.copy(), self.shape) * scene), self.shape
-        )
-        misfit: Plane = (blurred - sums * self.shares) * (1 - self.unknown)
-        return misfit
+    def _blur(self, estimate: Waves, scene: Plane) -> Plane:
+        """Ax on the known pixels, and 0 on the rest."""
+        sums = self.torus.filtered(self.torus.pixels(estimate) * scene, self.gains)
+        means: Plane = sums * self.shares
+        return means
 
     def _solve_for_x(self, estimate: Waves, centre: Waves, ratio: Plane, scene: Plane) -> Waves:
-        self.shares: Any = 1 / np.maximum(
-            to_pixels(self.transfer * to_waves(scene), self.shape), 1e-3
-        )
-
         def adjoint(misfit: Plane) -> Waves:
-            spread = to_pixels(self.transfer.conj() * to_waves(misfit * self.shares), self.shape)
-            return to_waves(spread * scene)
+            return self.torus.waves(self.torus.filtered(misfit * self.shares, self.gains) * scene)
 
         self._descend(
             estimate,
-            adjoint(self._misfit(estimate, scene, self.blurred)) - ratio * (estimate - centre),
-            lambda step: ratio * step - adjoint(self._misfit(step, scene, 0)),
-            self._wave_dot,
-            1 / (self.squared + ratio + self._damping),
+            adjoint(self.blurred - self._blur(estimate, scene)) - ratio * (estimate - centre),
+            lambda step: ratio * step + adjoint(self._blur(step, scene)),
+            partial(np.multiply, 1 / (self.squared + ratio + self._damping)),
+            self.torus.dot,
         )
         return estimate
 
@@ -163,13 +170,13 @@ class Canvas:
         unknowns: NDArray[Any],
         residual: NDArray[Any],
         times: Callable[[Any], Any],
+        precondition: Callable[[Any], Any],
         dot: Callable[[Any, Any], float],
-        preconditioner: Plane | None = None,
     ) -> None:
         """Conjugate gradients, in place."""
         direction, previous = np.zeros_like(residual), 1.0
         for step in range(1, MAX_STEPS):
-            slope = residual if preconditioner is None else residual * preconditioner
+            slope = precondition(residual)
             size = dot(residual, slope)
             direction *= size / previous
             direction += slope
@@ -178,31 +185,21 @@ class Canvas:
                 return
             unknowns += (length := size / curvature) * direction
             # Steps on x go on gaining beyond the frame, so their count says little of what is left.
-            to_come = length * size * (step if preconditioner is None else 3)
+            to_come = length * size * (step if unknowns.ndim == 1 else 3)
             if to_come < TOLERANCE * self.variance * self.blurred.size:
                 return
             change *= length
             residual -= change
             previous = size
 
-    def _wave_dot(self, a: Waves, b: Waves) -> float:
-        """That of their pixels."""
-        first, second, last = a.view(np.float32), b.view(np.float32), (self.shape[1] + 1) // 2 * 2
-        twice = _dot(first, second) + _dot(first[:, 2:last], second[:, 2:last])
-        return twice / self.blurred.size
-
-
-def _extended(pixels: Plane, shape: tuple[int, ...], mirror: bool = False) -> Plane:
-    """The picture on its canvas, with each edge, or its mirror image, fading into the opposite."""
-    canvas = np.zeros(shape, np.float32)
-    canvas[: pixels.shape[0], : pixels.shape[1]] = pixels
-    for lines, side in (canvas, pixels.shape[0]), (canvas.T, pixels.shape[1]):
-        depths = np.minimum(np.arange(len(lines) - side) * mirror, side - 1)
-        share = np.sin(np.linspace(0, np.pi / 2, len(depths) + 2)[1:-1, None]) ** 2
-        lines[side:] = lines[side - 1 - depths] * (1 - share) + lines[depths[::-1]] * share
-    return canvas
-
-
-def _dot(a: Plane, b: Plane) -> float:
-    """Summed without BLAS, whose threads would compete with ours."""
-    return float(np.einsum("ij,ij->i", a, b).sum(dtype=np.float64))
+    def _extended(self, pixels: Plane, mirror: bool = False) -> Plane:
+        """The picture on its canvas. Each edge, or its mirror image, fades into the opposite."""
+        canvas = np.zeros(self.torus.shape, np.float32)
+        canvas[self.frame] = pixels
+        for lines, span, sign in zip((canvas, canvas.T), self.frame, (-1, 1), strict=True):
+            inner, after = lines[span], len(lines) - span.stop
+            depths = np.minimum(np.arange(after + span.start) * mirror, len(inner) - 1)
+            share = np.sin(np.linspace(0, np.pi / 2, len(depths) + 2)[1:-1, None]) ** 2
+            bridge = inner[-1 - depths] * (1 - share) + sign * inner[depths[::-1]] * share
+            lines[span.stop :], lines[: span.start] = bridge[:after], sign * bridge[after:]
+        return canvas

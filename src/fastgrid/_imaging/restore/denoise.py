@@ -1,50 +1,65 @@
-"""Two denoisers that adapt to each place in a picture, each led by a cleaner version of it."""
+"""Two denoisers in turn: one that knows the noise's spectrum, and one that has learned edges."""
 
+from collections.abc import Sequence
+from functools import cache
+from importlib import resources
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import fft
 
-from fastgrid._imaging.restore.fourier import Plane, frequencies, multiplicities
+from fastgrid._imaging.restore.fourier import Plane
 from fastgrid._runtime.dispatch import Kernel
 from fastgrid._validation import Floats
 
 if TYPE_CHECKING:
-    from fastgrid._imaging.restore import local, shrink
+    from fastgrid._imaging.restore import network, shrink
 else:
-    local = Kernel("fastgrid._imaging.restore.local")
+    network = Kernel("fastgrid._imaging.restore.network")
     shrink = Kernel("fastgrid._imaging.restore.shrink")
 
 BLOCK = 8  # the side of the blocks in shrink.pyx
 LEAST_VARIANCE = 1e-14  # keeps the gains defined: its square is within float32's range
-FLATNESS = 2.0  # in noise variances: a window whose guide varies less is flattened
+DILATIONS = (1, 2, 1)  # of the network's layers
 
 
-def block_variances(power: Plane, shape: tuple[int, ...]) -> Floats:
-    """The variance of each cosine coefficient of a block, for noise with the given spectrum."""
-    basis = fft.dct(np.eye(BLOCK), axis=0, norm="ortho", workers=1)
-    # A basis vector's power at frequency ω is the cosine series of its autocorrelation.
-    series = np.array([np.correlate(row, row, "full")[BLOCK - 1 :] for row in basis])
-    series[:, 1:] *= 2
-    down, across = (
-        np.einsum("kl,lw->kw", series, np.cos(np.pi * np.outer(range(BLOCK), each))).astype(
-            np.float32
+@cache
+def weights() -> dict[str, Plane]:
+    """By round and layer. bench/train.py writes them."""
+    with resources.files(__package__).joinpath("weights.npz").open("rb") as file:
+        return dict(np.load(file))
+
+
+class Denoiser:
+    """Works on a window of a canvas whose waves have these frequencies, and leaves the rest."""
+
+    def __init__(self, down: Plane, across: Plane, window: tuple[slice, ...], workers: int) -> None:
+        self.window, self.workers = window, workers
+        basis = fft.dct(np.eye(BLOCK), axis=0, norm="ortho", workers=1)
+        # The power of each basis vector at each frequency.
+        self.down, self.across = (
+            abs(
+                np.einsum("kl,lw", basis, np.exp(1j * np.pi * np.outer(range(BLOCK), each)))
+            ).astype(np.float32)
+            ** 2
+            for each in (down, across)
         )
-        for each in frequencies(shape)
-    )
-    rows = np.einsum("lw,vw->lv", across * multiplicities(shape[1]), power)
-    variances: Floats = np.einsum("kv,lv->kl", down, rows, dtype=float) / (shape[0] * shape[1])
-    return np.maximum(variances, LEAST_VARIANCE)
 
+    def block_variances(self, power: Plane) -> Floats:
+        """Of each cosine coefficient of a block, for noise with the given spectrum."""
+        rows = np.einsum("kv,wv->kw", self.down, power)
+        variances: Floats = np.einsum("kw,lw->kl", rows, self.across, dtype=float) / power.size
+        return np.maximum(variances, LEAST_VARIANCE)
 
-def shrink_blocks(noisy: Plane, pilot: Plane, thresholds: Floats, workers: int) -> Plane:
-    """Keep the parts of each block where the pilot's power stands above the thresholds."""
-    out = np.empty_like(noisy)
-    shrink.shrink(noisy, pilot, thresholds, out, workers)
-    return out
+    def shrink(self, noisy: Plane, pilot: Plane, thresholds: Floats) -> Plane:
+        """Keep the parts of each block where the pilot's power stands above the thresholds."""
+        out, window = noisy.copy(), self.window
+        shrink.shrink(noisy[window], pilot[window], thresholds, out[window], self.workers)
+        return out
 
-
-def guided_filter(noisy: Plane, guide: Plane, noise_variance: float) -> Plane:
-    out = np.empty_like(noisy)
-    local.guided_filter(noisy, guide, FLATNESS * noise_variance + LEAST_VARIANCE, out)
-    return out
+    def correct(self, planes: Sequence[Plane], deviation: float, round_number: int) -> Plane:
+        """The first of some estimates, corrected by the round's network."""
+        out, windows = planes[0].copy(), [plane[self.window] for plane in planes]
+        layers = [(weights()[f"{round_number}.{k}"], step) for k, step in enumerate(DILATIONS)]
+        network.correct(windows, layers, deviation, out[self.window], self.workers)
+        return out

@@ -39,6 +39,7 @@ SHORT_LENGTH = 6.0  # Such a motion has two stripes at most, which level strokes
 LEAST_LOSS = 0.02  # of a blur that is contradicted
 EVIDENCE = 100.0  # in all: a small picture reaches those by chance
 MOST_COLOUR = 3.0  # the range of the noise's log power; true blurs left under 1
+WHITE = 0.25  # that range, where the noise is no part of the scene
 JPEG_LEEWAY = 3.0
 
 NO_BLUR = np.ones((1, 1))
@@ -71,10 +72,13 @@ class Evidence:
             return None
         blur, fit = max(refined, key=lambda pair: pair[1].score)
         is_short = isinstance(blur, Motion) and blur.length * self.reduction < SHORT_LENGTH
-        least = max(LEAST_GAIN[type(blur)] * self.reduction, self.chance)
-        least = max(least, DOUBTFUL_GAIN * (self.has_blocks or is_short))
-        is_plausible = np.ptp(fit.curves[-1]) < 2 * MOST_COLOUR
-        return blur if is_plausible and min(self.gains(blur, fit)) > least else None
+        least, chance = LEAST_GAIN[type(blur)] * self.reduction, self.chance
+        if (colour := np.ptp(fit.curves[-1])) < WHITE:
+            # Plain noise hides the finer detail, so only the rest of the spectrum can tell.
+            signal, noise = self.plain.spectra(*frequencies(self.periodogram.shape), 0)
+            least, chance = least * float(np.mean(signal / (signal + noise))), chance / 2
+        least = max(least, chance, DOUBTFUL_GAIN * (self.has_blocks or is_short))
+        return blur if colour < 2 * MOST_COLOUR and min(self.gains(blur, fit)) > least else None
 
     def contradicts(self, kernel: Floats) -> bool:
         """Whether the picture rules out a blur, and those up to a tenth larger or smaller."""
@@ -119,7 +123,7 @@ class Evidence:
     def _likely_motions(self) -> list[Motion]:
         """The stripes make a dip in the cepstrum, one length from its origin."""
         shape, power = self.periodogram.shape, self.periodogram.power
-        signal, noise = self.plain.spectra(shape, 0)
+        signal, noise = self.plain.spectra(*frequencies(shape), 0)
         excess = np.log(power / (signal + noise) + 0.02) * (signal / (signal + noise))
         reach = int(self.widest)
         down, across = np.ogrid[-reach : reach + 1, : reach + 1]

@@ -21,9 +21,10 @@ STUCK = 6.0  # deviations of the noise by which a stuck pixel stands out
 WIDE = 0.1  # a blur with no larger weight leaves no detail that looks stuck
 CLIPPED = 1e-4  # the least share of the pixels at the highest value that is taken for clipping
 JPEG_BLOCK = 8
+JPEG_RUN = 16
 # The noise that stands for JPEG's error, over the jump at its blocks' borders. The error gathers
 # at low frequencies, where the spectral fit cannot see it. Chosen on the tuning pictures.
-JPEG_NOISE = 1.1
+JPEG_NOISE = 3.7
 
 
 class Prepared(NamedTuple):
@@ -92,15 +93,22 @@ def _stuck(picture: Floats, kernel: Floats | None) -> Mask:
 
 def _jpeg_noise(pixels: Plane) -> float:
     """From how much more the picture jumps at every eighth pixel, down and across alike."""
-    excesses = []
-    for lines in pixels[:: 1 + len(pixels) // 128], pixels.T[:: 1 + len(pixels.T) // 128]:
-        if lines.shape[1] < 8 * JPEG_BLOCK:
-            return 0
-        jumps = abs(np.diff(lines, 3)).mean(axis=0, dtype=float) / 2
-        phases = np.array([np.median(jumps[k::JPEG_BLOCK]) for k in range(JPEG_BLOCK)])
-        usual = np.median(phases)
-        excesses.append(phases.max() ** 2 - (1.15 * usual) ** 2)
-    return JPEG_NOISE * math.sqrt(max(min(excesses), 0))
+    if min(pixels.shape) < 8 * JPEG_BLOCK:
+        return 0
+    plain = min(_block_jump(lines[:: 1 + len(lines) // 128]) for lines in (pixels, pixels.T))
+    # Means along the borders keep the errors of the lowest frequencies, which every block has.
+    return plain and JPEG_NOISE * min(
+        _block_jump(lines[len(lines) % JPEG_RUN :].reshape(-1, JPEG_RUN, lines.shape[1]).mean(1))
+        for lines in (pixels, pixels.T)
+    )
+
+
+def _block_jump(lines: Plane) -> float:
+    jumps = abs(np.diff(lines, 3)).mean(axis=0, dtype=float) / 2
+    phases = np.median(jumps[len(jumps) % JPEG_BLOCK :].reshape(-1, JPEG_BLOCK), axis=0)
+    # A picture that was enlarged jumps at every second or fourth pixel, so in a block's middle too.
+    usual = max(np.median(phases), phases[phases.argmax() - JPEG_BLOCK // 2])
+    return math.sqrt(max(phases.max() ** 2 - (1.15 * usual) ** 2, 0))
 
 
 def fill(pixels: NDArray[Any], missing: Mask) -> NDArray[Any]:

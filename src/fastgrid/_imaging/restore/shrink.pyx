@@ -22,8 +22,8 @@ cdef enum:
     SIDE = 8
     HALO = SIDE - 1
     ROW_STEP = 2  # a block on every row gains 0.03 dB for twice the work
-    TILE = 120  # a multiple of ROW_STEP whose scratch, 0.3 MB, stays in L2
-    SPAN = TILE + 2 * SIDE  # a tile with its halo, in whole vectors
+    TILE = 136  # a multiple of ROW_STEP whose scratch, 0.3 MB, stays in L2
+    SPAN = TILE + 3 * SIDE  # a tile with its halo, in whole vectors
 
 # cos(kπ/16) / 2, the entries of the orthonormal DCT-II matrix.
 cdef scalar C1 = 0.4903926402016152, C2 = 0.4619397662556434, C3 = 0.4157348061512726
@@ -51,25 +51,26 @@ cdef struct Shrinkage:
     const float* pilot
     const double* thresholds
     float* out
-    Py_ssize_t rows, cols
+    Py_ssize_t rows, cols, pitch
     Scratch* scratch
 
 
 def shrink(
-    const float[:, ::1] noisy,
-    const float[:, ::1] pilot,
+    const float[:, :] noisy,
+    const float[:, :] pilot,
     const double[:, ::1] thresholds,
-    float[:, ::1] out,
+    float[:, :] out,
     int workers,
 ):
-    """Denoise `noisy` into `out`. The pictures share one shape; the 8×8 thresholds are above 0."""
+    """Denoise `noisy` into `out`. The pictures share one layout; the 8×8 thresholds are above 0."""
     cdef Py_ssize_t rows = noisy.shape[0], cols = noisy.shape[1]
     cdef Py_ssize_t tiles = ceil_div(rows, TILE) * ceil_div(cols, TILE)
     cdef Arena arena = Arena()
     workers = min(workers, tiles)
     cdef Scratch* scratch = <Scratch*>arena.take(workers, sizeof(Scratch))
     cdef Shrinkage job = Shrinkage(
-        &noisy[0, 0], &pilot[0, 0], &thresholds[0, 0], &out[0, 0], rows, cols, scratch
+        &noisy[0, 0], &pilot[0, 0], &thresholds[0, 0], &out[0, 0], rows, cols,
+        out.strides[0] // 4, scratch
     )
     parallel_for(shrink_tile, &job, tiles, workers)
 
@@ -95,7 +96,7 @@ cdef void gather(Shrinkage* job, Box tile, Scratch* scratch) noexcept nogil:
     for j in range(SPAN):
         source_col[j] = mirror(tile.left - HALO + j, job.cols)
     for i in range(tile.rows + 2 * HALO):
-        start = mirror(tile.top - HALO + i, job.rows) * job.cols
+        start = mirror(tile.top - HALO + i, job.rows) * job.pitch
         if HALO <= tile.left <= job.cols + HALO - SPAN:
             memcpy(scratch.noisy[i], job.noisy + start + source_col[0], sizeof(Row))
             memcpy(scratch.pilot[i], job.pilot + start + source_col[0], sizeof(Row))
@@ -180,7 +181,7 @@ cdef void average(Shrinkage* job, Box tile, Scratch* scratch) noexcept nogil:
             for k in range(SIDE):
                 weight += scratch.weight[i + k][j]
             column_weight[j] = weight
-        out = job.out + (tile.top + i) * job.cols + tile.left
+        out = job.out + (tile.top + i) * job.pitch + tile.left
         for j in range(tile.cols):
             weight = 0
             for k in range(SIDE):

@@ -39,6 +39,7 @@ DIRECTION_PENALTY = 600.0  # on the slopes of each g, and a tenth of it on their
 COLOUR_PENALTY = 1e4  # on the slope of n for a blur of radius 1; it falls as 1 / radius²
 LIFT = 0.5  # how far n is raised towards its peak
 TREND = 1.2  # in radii of the blur: the lags that shape S² but for its zeros
+FLOOR_SHARE = 0.1  # of a stated noise's power, that the fit may not take for the scene
 MAX_RISE = 0.1  # of f from knot to knot
 MAX_SAMPLES = 120_000  # a tuning picture's size: a larger one must not outvote the penalties
 
@@ -61,21 +62,20 @@ class Fit(NamedTuple):
     curves: Floats  # a row each, with a value at each knot
     score: float  # the log-likelihood of a coefficient
 
-    def spectra(self, shape: tuple[int, ...], noise: float) -> tuple[Plane, Plane]:
-        """P and N on a canvas, as variances of a pixel."""
-        knot, *harmonics = _coordinates(shape)
+    def spectra(self, down: Plane, across: Plane, noise: float) -> tuple[Plane, Plane]:
+        """P and N at some frequencies, as variances of a pixel."""
+        knot, *harmonics = _coordinates(down, across)
         index = np.minimum(knot.astype(np.intp), KNOTS - 2)
         share, curves = knot - index.astype(np.float32), self.curves.astype(np.float32)
         f, *g, n = (curve[index] + np.diff(curve)[index] * share for curve in curves)
         signal = np.exp(f + sum(map(np.multiply, g, harmonics)))
         # An n that is not flat betrays banding, whose steps are far stronger than its mean power.
         n += LIFT * (n.max() - n)
-        return signal, np.maximum(np.exp(n), noise**2 + NOISE_FLOOR)
+        return signal, np.maximum(np.exp(n) + _floor(noise), noise**2)
 
 
-def _coordinates(shape: tuple[int, ...]) -> tuple[Plane, Plane, Plane, Plane]:
+def _coordinates(down: Plane, across: Plane) -> tuple[Plane, Plane, Plane, Plane]:
     """Each coefficient's place among the knots, and its cos 2θ, sin 2θ and cos 4θ."""
-    down, across = frequencies(shape)
     squared = down * down + (across * across + LOWEST**2)
     knot = np.log(squared / LOWEST**2) * ((KNOTS - 1) / math.log(2 / LOWEST**2 + 1))
     cosine = (down * down - across * across) / squared
@@ -100,7 +100,7 @@ class Periodogram:
         window = np.outer(*self.windows).astype(np.float32)
         waves = [to_waves((patch - patch.mean()) * window) for patch in patches]
         self.power = np.mean([each.real**2 + each.imag**2 for each in waves], axis=0)
-        knot, cosine, sine, fourth = _coordinates(self.shape)
+        knot, cosine, sine, fourth = _coordinates(*frequencies(self.shape))
         samples = np.broadcast_to(multiplicities(self.shape[1]), knot.shape)
         self.columns = np.stack([samples, self.power, knot, cosine, sine, fourth], axis=-1).reshape(
             -1, 6
@@ -154,10 +154,10 @@ def fit_bins(
     """By Fisher scoring."""
     bins[:, 0] *= min(1.0, MAX_SAMPLES / bins[:, 0].sum())
     guess, penalty = _first_guess(bins, noise), _penalty(radius, noise)
-    curves = (start.curves if start else guess).copy()
+    curves, floor = (start.curves if start else guess).copy(), _floor(noise)
     for _ in range(steps):
         gradient, information = np.einsum("ij,j", penalty, (guess - curves).ravel()), penalty.copy()
-        score = likelihood.score(bins, curves, NOISE_FLOOR, gradient, information)
+        score = likelihood.score(bins, curves, floor, gradient, information)
         step = np.linalg.solve(information, gradient)
         # A scene's power does not climb with frequency, though that would let any blur fit.
         rises, held = np.diff(curves[0]) - MAX_RISE, np.zeros(KNOTS - 1, bool)
@@ -171,6 +171,10 @@ def fit_bins(
         if longest < TOLERANCE:
             break
     return Fit(curves, score / 2 / bins[:, 0].sum())
+
+
+def _floor(noise: float) -> float:
+    return FLOOR_SHARE * noise**2 + NOISE_FLOOR
 
 
 def _first_guess(bins: Floats, noise: float) -> Floats:

@@ -1,0 +1,122 @@
+"""Fit the weights of `restore`'s networks, a round at a time, on the tuning pictures alone.
+
+    pip install torch
+    python bench/train.py  # about ten minutes; it rewrites the imported package's weights.npz
+
+Each network learns from what `restore` itself hands it, once the earlier ones are in place.
+"""
+
+import io
+import itertools
+from contextlib import suppress
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+from photographs import BLURS, TUNING, load, photograph
+from PIL import Image
+from scipy import ndimage
+
+from fastgrid._imaging.diamond import kernel_of
+from fastgrid._imaging.restore import denoise, flaws, solve
+
+CASES, SIDE = 480, 384
+CHANNELS = 16
+STEPS, BATCH, PATCH = 20_000, 16, 40
+HALO = sum(denoise.DILATIONS)
+
+
+def random_case(rng):
+    """The sharp picture, the blurred one and the kernel; at times wider, cleaner or a JPEG."""
+    scene = np.rot90(load(rng.choice(TUNING)), rng.integers(4))[:: rng.choice([1, -1])]
+    zoom = rng.choice([1, rng.uniform(max(0.4, 190 / min(scene.shape)), 1.5)])
+    scene = ndimage.zoom(ndimage.gaussian_filter(scene, 0.4 * (zoom < 1)), zoom)
+    top, left = rng.integers(np.maximum(np.subtract(scene.shape, SIDE), 1))
+    scene = 128 + (scene[top:, left:][:SIDE, :SIDE] - 128) * rng.choice([1, rng.uniform(0.2, 1)])
+    kinds = [*BLURS.values(), lambda rng: kernel_of(scene.shape, rng.integers(1, 13))]
+    kernel, flaw = rng.choice(kinds)(rng), rng.random()
+    gain = rng.uniform(2, 30) if flaw < 0.08 else 1
+    sharp, blurred = photograph(gain * scene, kernel, rng.uniform(0, 3.5), rng, 255 * gain)
+    if flaw > 0.9:
+        picture, file = Image.fromarray(blurred.astype("u1")), io.BytesIO()
+        picture.save(file, "JPEG", quality=int(rng.integers(50, 96)))
+        blurred = np.asarray(Image.open(file), float)
+    return sharp, blurred, kernel
+
+
+def example(number, weights, sharp, blurred, kernel):
+    """A round's inputs and then the correction that it should make, in its network's units."""
+    correct, planes = denoise.Denoiser.correct, []
+    picture = flaws.prepare(blurred, kernel)
+    frame = tuple(slice(k // 2, k // 2 + n) for k, n in zip(kernel.shape, sharp.shape, strict=True))
+
+    def intercept(self, estimates, deviation, round_number):
+        if round_number < number:
+            return correct(self, estimates, deviation, round_number)
+        first, *others = (each[self.window][frame] / deviation for each in estimates)
+        truth = (sharp - picture.offset) / picture.scale / deviation
+        planes.extend([first, *(each - first for each in (*others, truth))])
+        raise StopIteration
+
+    with (
+        mock.patch.object(denoise.Denoiser, "correct", intercept),
+        mock.patch.object(denoise, "weights", lambda: weights),
+        suppress(StopIteration),
+    ):
+        solve.restore_plane(blurred, kernel, 0, 2)
+    return np.stack(planes, axis=-1, dtype=np.float32)
+
+
+def centred(layers):
+    """The first input's filters sum to zero, so that a picture's offset changes nothing."""
+    base = layers[0][:, :1]
+    first = torch.cat([(base - base.mean((2, 3), keepdim=True)) / 2, layers[0][:, 1:]], dim=1)
+    return [first, *layers[1:]]
+
+
+def predict(layers, values):
+    for k, (layer, dilation) in enumerate(zip(centred(layers), denoise.DILATIONS, strict=True)):
+        values = torch.conv2d(
+            values / (1 + values * values) if k else values, layer, dilation=dilation
+        )
+    return values
+
+
+def fit(examples, rng):
+    """Each case weighs the inverse of its error, as it does in a mean of decibels."""
+    sizes = [examples[0].shape[-1] - 1, *[CHANNELS] * (len(denoise.DILATIONS) - 1), 1]
+    layers = [
+        torch.tensor(
+            rng.normal(0, 0.2 / a**0.5, (b, a, 3, 3)), dtype=torch.float32, requires_grad=True
+        )
+        for a, b in itertools.pairwise(sizes)
+    ]
+    errors = torch.tensor([np.mean(each[..., -1] ** 2) for each in examples])
+    optimizer = torch.optim.Adam(layers)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 8e-3, STEPS, pct_start=0.1)
+    for _ in range(STEPS):
+        chosen, patches = rng.integers(len(examples), size=BATCH), []
+        for index in chosen:
+            top, left = rng.integers(np.subtract(examples[index].shape[:2], PATCH - 1))
+            patches.append(examples[index][top : top + PATCH, left : left + PATCH])
+        batch = torch.from_numpy(np.stack(patches)).permute(0, 3, 1, 2)
+        misfit = predict(layers, batch[:, :-1]) - batch[:, -1:, HALO:-HALO, HALO:-HALO]
+        optimizer.zero_grad()
+        (misfit.square().mean((1, 2, 3)) / errors[chosen]).mean().backward()
+        torch.nn.utils.clip_grad_norm_(layers, 0.5)
+        optimizer.step()
+        schedule.step()
+    return [layer.detach().permute(1, 2, 3, 0).contiguous().numpy() for layer in centred(layers)]
+
+
+def main():
+    rng, weights = np.random.default_rng(0), {}
+    for number in range(len(solve.ROUNDS)):
+        examples = [example(number, weights, *random_case(rng)) for _ in range(CASES)]
+        weights |= {f"{number}.{k}": layer for k, layer in enumerate(fit(examples, rng))}
+    np.savez(Path(denoise.__file__).with_name("weights.npz"), **weights)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""Transforms of LANES lines at once, one to a lane.
+
+Needs fft.pxi (merge, Pass, pass_of, Passes, Planes, split).
+"""
+
+from fastgrid._convolve.tile cimport MAX_LANES
+from fastgrid._runtime.simd cimport LANES, LINE, load, scalar, store, transpose, vector
+
+
+cdef void transform_line(const Passes* passes, Planes line, Py_ssize_t length,
+                         bint inverse) noexcept nogil:
+    cdef Py_ssize_t k, level, blocks = length if inverse else 1
+    cdef Pass sweep
+    for k in range(passes.count):
+        level = passes.count - 1 - k if inverse else k
+        blocks //= passes.radices[level] if inverse else 1
+        sweep = pass_of(passes, level, 0, line, length * LANES // blocks)
+        sweep.blocks = blocks
+        if inverse:
+            merge(passes.radices[level], &sweep)
+        else:
+            split(passes.radices[level], &sweep)
+            blocks *= passes.radices[level]
+
+
+cdef inline void transpose_block(const scalar* source, Py_ssize_t source_stride, scalar* out,
+                                 Py_ssize_t out_stride) noexcept nogil:
+    cdef vector[MAX_LANES] square
+    cdef int k
+    for k in range(LANES):
+        square[k] = load(source + k * source_stride)
+    transpose(square)
+    for k in range(LANES):
+        store(out + k * out_stride, square[k])
+
+
+cdef inline Py_ssize_t planes_size(Py_ssize_t length) noexcept nogil:
+    """In scalars. The padding keeps its two planes in different sets of the cache."""
+    return 2 * (length * LANES + LINE)
+
+
+cdef inline Planes line_at(scalar* lines, Py_ssize_t length, Py_ssize_t index) noexcept nogil:
+    lines += index * planes_size(length)
+    return Planes(lines, lines + planes_size(length) // 2)
