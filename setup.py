@@ -12,6 +12,7 @@ from setuptools import Extension, setup
 
 SIMD_HEADER = Path("src/fastgrid/_runtime/simd.h")
 VECTOR_KERNELS = [
+    "_batch",
     "cases",
     "coverage",
     "elimination",
@@ -25,7 +26,7 @@ VECTOR_KERNELS = [
     "widths",
 ]
 # These give the same bits at every level, so they may not fuse a multiply with an add.
-UNFUSED_KERNELS = ["elimination"]
+UNFUSED_KERNELS = ["_batch", "cases", "elimination"]
 SINGLE_KERNELS = ["float32", "network", "shrink", "transform"]  # their vectors hold float32
 WIDE_KERNELS = ["network", "shrink"]  # and may hold 16, which the Fourier passes cannot use
 

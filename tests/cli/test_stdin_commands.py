@@ -96,6 +96,19 @@ def test_xm_against_the_definition(level, fastgrid, rng):
         assert fastgrid("xm", text=text, FASTGRID_WORKERS=workers).stdout.decode() == expected
 
 
+@pytest.mark.parametrize(("last", "cause"), [("1", ""), ("1e308", "too large"), ("x", "number")])
+def test_cases_solved_while_the_next_is_read(fastgrid, tmp_path, rng, last, cause):
+    """A file gives what a pipe does, and a fault of the solver comes before a later one."""
+    grids = rng.integers(1000, size=(4, 130, 130)).tolist()
+    grids[2][-1][-9:] = [last] * 9
+    text = "".join(case_text((130, 130, 9), grid) for grid in grids) + "1 1" * bool(cause)
+    (path := tmp_path / "cases").write_text(text)
+    piped, named = fastgrid("xm", text=text), fastgrid("xm", str(path), FASTGRID_WORKERS="2")
+    assert (named.stdout, named.stderr) == (piped.stdout, piped.stderr)
+    assert named.stdout.count(b"\n") == (2 if cause else 4)
+    assert re.match(cause and f"fastgrid xm: case 3, .*{cause}", named.stderr.decode())
+
+
 def test_halves_round_away_from_zero_and_zero_has_no_sign(fastgrid):
     values = ["1.0005", "-1.0005", "0.9995", "-0.0004", "1.00049999", "123456789.0125", "1e20"]
     result = fastgrid("xm", text="".join(f"1 1 1\n{value}\n" for value in values))

@@ -5,12 +5,13 @@ on one line. Its first line of cells fixes which, so a short row can never shift
 is taken in chunks that end at a separator, and nothing past a case's last line is waited for.
 """
 
-from cpython.bytearray cimport PyByteArray_AS_STRING, PyByteArray_FromStringAndSize
+from cpython.bytearray cimport PyByteArray_AS_STRING
 from cpython.conversion cimport PyOS_string_to_double
 from libc.math cimport floor, isfinite
 from libc.stdint cimport uint8_t
 from libc.string cimport memcmp, memcpy, memmove
 
+from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport BOOL, FLOAT64, Buffer
 
 from fastgrid._limits import MAX_CELLS, MAX_MAP_SIDE
@@ -20,7 +21,10 @@ include "fastgrid/_io/decimals.pxi"
 HEADERS = {"xm": ("n", "m", "r"), "deblur": ("W", "H", "D"), "reach": ("N", "M", "T")}
 
 cdef enum:
-    CHUNK = 1 << 16
+    CHUNK = 1 << 18
+    LARGE_ROOM = 1 << 18  # values in a huge page, which costs less than growing through small ones
+    SHORT_ROW = 16  # too few values to fill the vectors
+    TRIES = 2  # at plain rows that may fail in turn, as one does where the text in hand ends
 
 cdef enum Gap:  # what lies between two values
     BLANK = 1
@@ -41,6 +45,10 @@ cdef inline bint is_nan(const uint8_t* text) noexcept:
 
 cdef str counted(Py_ssize_t count, str noun):
     return f"{count} {noun}" if count == 1 else f"{count} {noun}s"
+
+
+def fault_at(case, line, cause):
+    return ValueError(f"case {case}, line {line}: {cause}")
 
 
 cdef class Cases:
@@ -66,7 +74,7 @@ cdef class Cases:
     cdef Py_ssize_t tight_commas  # those with a digit on both sides
     cdef bint after_digit
 
-    cdef bytearray store
+    cdef Arena store
     cdef double* values
     cdef Py_ssize_t count, room
     cdef Py_ssize_t packed_width  # of a row of 0s and 1s; 0 when reading any numbers
@@ -79,17 +87,27 @@ cdef class Cases:
         self.line = 1
         self.make_room(1024)
 
-    def fault(self, cause, line=None):
-        """An error in the case in hand, by default at its header."""
-        return ValueError(f"case {self.case}, line {line or self.header_line}: {cause}")
+    def place(self):
+        """The number of the case in hand, and the line of its header."""
+        return self.case, self.header_line
+
+    def detach(self):
+        """Leave the grid in hand good for as long as it is held."""
+        cdef Py_ssize_t cells = self.count
+        self.count = self.room = 0
+        self.make_room(cells)
+
+    cdef fault(self, cause, line=None):
+        return fault_at(self.case, line or self.header_line, cause)
 
     cdef int make_room(self, Py_ssize_t needed) except -1:
         """Room follows the values that have come, never a header's claim."""
-        cdef Py_ssize_t room = max(needed, 2 * self.room)
-        cdef bytearray store = PyByteArray_FromStringAndSize(NULL, room * sizeof(double))
+        cdef Py_ssize_t room = max(needed, 2 * self.room, LARGE_ROOM if self.room else 0)
+        cdef Arena store = Arena()
+        cdef double* values = <double*>store.take(room, sizeof(double))
         if self.count:
-            memcpy(PyByteArray_AS_STRING(store), self.values, self.count * sizeof(double))
-        self.store, self.values, self.room = store, <double*>PyByteArray_AS_STRING(store), room
+            memcpy(values, self.values, self.count * sizeof(double))
+        self.store, self.values, self.room = store, values, room
         return 0
 
     cdef bint refill(self) except -1:
@@ -185,8 +203,8 @@ cdef class Cases:
         cdef double* value = self.values + self.count
         cdef double* last = self.values + min(stop, self.room) - 1
         cdef uint8_t separator = cursor[0]
-        if separator != b",":
-            value += read_words(&cursor, limit, value, last + 1 - value)
+        if separator in b" \t" and last - value > SHORT_ROW:
+            value += read_words(&cursor, limit, separator, stop + 1, value, last + 1 - value)
         while value <= last and cursor[0] == separator and cursor + 1 < limit:
             end = read_decimal(cursor + 1, value)
             if end == NULL:
@@ -290,8 +308,21 @@ cdef class Cases:
             )
         return self.values[0], self.values[1], self.values[2]
 
+    cdef Py_ssize_t read_plain_rows(self, Py_ssize_t cols, Py_ssize_t cells) noexcept nogil:
+        """From a line's start, take rows of short decimals with single spaces. Count them."""
+        cdef const uint8_t* end = self.cursor - 1
+        cdef Py_ssize_t rows = read_words(&end, self.limit, b" ", cols, self.values + self.count,
+                                          min(cells, self.room) - self.count) // cols
+        if rows:
+            while end[0] != b"\n":
+                end -= 1
+            self.cursor, self.after_return = end + 1, False
+            self.count, self.line = self.count + rows * cols, self.line + rows
+        return rows
+
     cdef int read_cells(self, Py_ssize_t rows, Py_ssize_t cols) except -1:
         cdef Py_ssize_t before, found, line = self.header_line, cells = rows * cols, per_line = 0
+        cdef int tries = 0 if self.is_reach else TRIES
         self.count, self.packed_width = 0, cols if self.is_reach else 0
         if self.on_line:
             self.read_line(cells + 1)
@@ -299,6 +330,14 @@ cdef class Cases:
                 raise self.fault(f"the header's line must hold {' '.join(self.names)} alone, "
                                  f"or with all {counted(cells, 'value')} of the case")
         while self.count < cells:
+            if tries and per_line in (0, cols):
+                with nogil:  # Another thread may be solving the last case.
+                    found = self.read_plain_rows(cols, cells)
+                tries = TRIES if found else tries - 1
+                if found:
+                    per_line, line = cols, self.line - 1
+                if self.count == cells:
+                    break
             before = self.count
             found = self.read_line((per_line or cells) + 1)
             if self.count == before:

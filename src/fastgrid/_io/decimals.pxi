@@ -29,25 +29,25 @@ cdef uint8_t[256] ENDS_TOKEN
 ENDS_TOKEN[:] = [byte in b" \t\r\n\f\v,;#\0" for byte in range(256)]
 
 
-cdef inline bint is_digit(uint8_t byte) noexcept:
+cdef inline bint is_digit(uint8_t byte) noexcept nogil:
     return <uint8_t>(byte - 48) < 10
 
 
-cdef inline uint64_t word_at(const uint8_t* text) noexcept:
+cdef inline uint64_t word_at(const uint8_t* text) noexcept nogil:
     """The first byte is the lowest."""
     cdef uint64_t word = 0
     memcpy(&word, text, sizeof(word))
     return word
 
 
-cdef inline double value_of(uint64_t word, uint64_t size) noexcept:
-    """Of a word's first bytes, up to 8: digits, with at most a minus and a point. Else NaN."""
+cdef inline double value_of(uint64_t word, uint64_t size) noexcept nogil:
+    """Of a word's first `size` bytes: digits, with at most a minus and a point. Else NaN."""
     cdef uint64_t minus = word & 255 == 45
     word = (word ^ (ONES * 48 ^ (-minus & (45 ^ 48)))) << (-8 * size & 63)  # behind zeros
     cdef uint64_t others = ((word + ONES * 118) | word) & TOPS, point = others >> 7
     cdef uint64_t points = others != 0, before = point - points, byte = (point << 8) - point
     cdef uint64_t faults = (others & (others - 1) | (word ^ ONES * (46 ^ 48)) & byte
-                            | (size - minus - points - 1) >> 63)
+                            | (size - minus - points - 1 | 8 - size) >> 63)
     word = (word & ~(before | byte)) | (word & before) << 8
     word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FFULL
     word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFFULL
@@ -58,7 +58,7 @@ cdef inline double value_of(uint64_t word, uint64_t size) noexcept:
     return digits / (NAN if faults else scale)
 
 
-cdef inline const uint8_t* read_decimal(const uint8_t* text, double* value) noexcept:
+cdef inline const uint8_t* read_decimal(const uint8_t* text, double* value) noexcept nogil:
     """Read a short plain decimal, and return its end; or NULL for any other token."""
     cdef uint64_t word = word_at(text)
     cdef int size = lowest_bit((word - ONES * 45) & TOPS | 1ULL << 63) >> 3  # to a byte under "-"
@@ -85,45 +85,51 @@ cdef inline const uint8_t* read_decimal(const uint8_t* text, double* value) noex
     return text
 
 
-cdef Py_ssize_t read_words(const uint8_t** cursor, const uint8_t* limit, double* values,
-                           Py_ssize_t most) noexcept:
-    """Read short decimals that lie between bytes like the one at the cursor, and move it."""
+cdef Py_ssize_t read_words(const uint8_t** cursor, const uint8_t* limit, uint8_t separator,
+                           Py_ssize_t per_line, double* values, Py_ssize_t most) noexcept nogil:
+    """Read short decimals while each is followed by the separator, or by a newline if it ends a
+    line. The cursor is on the byte before the first, and moves to the one after the last."""
     cdef const uint8_t* start
-    cdef uint64_t[RUN + 64] words, sizes
-    cdef uint64_t marks, spaces = ONES * cursor[0][0]
-    cdef Py_ssize_t k, count, good, end, block, done = 0
+    cdef int32_t[RUN + 65] ends
+    cdef uint64_t[RUN] words
+    cdef uint64_t marks
+    cdef Py_ssize_t k, count, block, done = 0, left = per_line
     while done < most:
-        start, count, end = cursor[0] + 1, 0, 0
-        for block from 0 <= block < min(limit - start, 9 * RUN) by 64:
-            marks = matches(start + block, spaces)
+        start, count, ends[0] = cursor[0] + 1, 0, -1
+        for block from 0 <= block < min(limit - start, 8 * RUN) by 64:
+            marks = separators(start + block)
             if limit - start - block < 64:
                 marks &= (1ULL << limit - start - block) - 1
             while marks:
-                words[count], sizes[count] = word_at(start + end), block + lowest_bit(marks) - end
-                count, end, marks = count + 1, block + lowest_bit(marks) + 1, marks & (marks - 1)
-            if count >= min(most - done, RUN) or block + 64 - end > 8:
+                count += 1
+                ends[count], marks = block + lowest_bit(marks), marks & (marks - 1)
+            if count >= min(most - done, RUN):
                 break
-        count = good = min(count, most - done)
+        count = min(count, most - done, RUN)
         for k in range(count):
-            values[done + k] = value_of(words[k], sizes[k])
-        end = 0
+            words[k] = word_at(start + ends[k] + 1)
         for k in range(count):
-            if values[done + k] != values[done + k] or sizes[k] > 8:
-                good = k
+            values[done + k] = value_of(words[k], ends[k + 1] - ends[k] - 1)
+        for k in range(count):
+            left -= 1
+            if values[done + k] != values[done + k] or start[ends[k + 1]] != (separator if left
+                                                                              else 10):
+                count = k
                 break
-            end += sizes[k] + 1
-        cursor[0], done = cursor[0] + end, done + good
-        if good < RUN:
+            left = left or per_line
+        cursor[0], done = start + ends[count], done + count
+        if count < RUN:
             break
     return done
 
 
-cdef inline uint64_t matches(const uint8_t* text, uint64_t wanted) noexcept:
-    """A bit for each of 64 bytes that equals the bytes of `wanted`."""
-    cdef uint64_t word, marks = 0
+cdef inline uint64_t separators(const uint8_t* text) noexcept nogil:
+    """A bit for each of 64 bytes that is under "-"."""
+    cdef uint8_t[64] flags
+    cdef uint64_t marks = 0
     cdef int k
+    for k in range(64):
+        flags[k] = text[k] < 45
     for k in range(8):
-        word = word_at(text + 8 * k) ^ wanted
-        word = ~(((word & ~TOPS) + ~TOPS) | word) & TOPS
-        marks |= (word * 0x0002040810204081ULL >> 56) << 8 * k
+        marks |= (word_at(flags + 8 * k) * 0x0102040810204080ULL >> 56) << 8 * k
     return marks

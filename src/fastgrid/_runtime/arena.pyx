@@ -9,34 +9,39 @@ from fastgrid._runtime.simd cimport FASTGRID_CHECKED, exchange, prefer_huge_page
 
 
 # Fresh pages cost about as much as a transform of them, so freed blocks of middling size wait
-# here for the next call: at most two of each power of two, 32 MB in all.
+# here for the next call: a few of each power of two, 36 MB in all.
 cdef enum:
     SMALLEST_KEPT = 15
     LARGEST_KEPT = 23
+    SPARES = 4  # or half as many of a huge page and up
     CACHE_LINE = 64
     HUGE_PAGE = 1 << 21
 
-cdef void* spare[LARGEST_KEPT + 1][2]
+cdef void* spare[LARGEST_KEPT + 1][SPARES]
 
 cdef struct Header:
     void* older
     int size_class  # 0 if the block is not to be kept
 
 
+cdef inline int spares_of(int size_class) noexcept:
+    return (SPARES if 1 << size_class < HUGE_PAGE else SPARES // 2) if size_class else 0
+
+
 cdef void* allocate(void** newest, Py_ssize_t count, Py_ssize_t size, bint dense) except NULL:
     if <double>count * size > 2.0 ** 62:
         raise MemoryError
     cdef size_t needed = count * size
-    cdef int size_class = 0
+    cdef int k, size_class = 0
     cdef Header* header = NULL
     if dense and not FASTGRID_CHECKED and 1 << (SMALLEST_KEPT - 1) < needed <= 1 << LARGEST_KEPT:
         size_class = SMALLEST_KEPT
         while needed > <size_t>1 << size_class:
             size_class += 1
         needed = <size_t>1 << size_class
-        header = <Header*>exchange(&spare[size_class][0], NULL)
-        if header == NULL:
-            header = <Header*>exchange(&spare[size_class][1], NULL)
+        for k in range(spares_of(size_class)):
+            if header == NULL:
+                header = <Header*>exchange(&spare[size_class][k], NULL)
 
     cdef size_t alignment = HUGE_PAGE if dense and needed >= HUGE_PAGE else CACHE_LINE
     # Slack after a block would hide an overrun from a sanitizer, so checked builds have none.
@@ -71,11 +76,11 @@ cdef class Arena:
 
     def __dealloc__(self):
         cdef Header* header
+        cdef int k, size_class
         while self.newest != NULL:
             header = <Header*>self.newest
-            self.newest = header.older
-            if header.size_class:
-                free(exchange(&spare[header.size_class][1],
-                              exchange(&spare[header.size_class][0], header)))
-            else:
-                free(header)
+            self.newest, size_class = header.older, header.size_class
+            for k in range(spares_of(size_class)):  # The newest goes first, and the oldest out.
+                if header != NULL:
+                    header = <Header*>exchange(&spare[size_class][k], header)
+            free(header)

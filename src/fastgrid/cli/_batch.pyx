@@ -5,11 +5,13 @@ that they came. A printed digit is settled whatever the lanes hold, so batches c
 """
 
 from libc.math cimport fabs
+from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
-from fastgrid._io.printing cimport LONG, put_values
+from fastgrid._io.printing cimport LONG, half_for, put, word_of
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport FLOAT64, Buffer
+from fastgrid._runtime.simd cimport LANES  # no-cython-lint: its header forces inlining
 
 from fastgrid._imaging.deblur.select import inverse_for
 
@@ -40,7 +42,7 @@ cdef class Batch:
     cdef double* end  # of the values, which lie in the order that they came
     cdef double* values
     cdef double* stacks  # the same, by shape
-    cdef char[PIECE + (SIDE + 1) * LONG] text
+    cdef char[PIECE + SIDE * SIDE * LONG] text
     cdef list inverses
     cdef bint started
 
@@ -100,20 +102,27 @@ cdef class Batch:
 
     cdef int show(self, const Case* cases, Py_ssize_t count) except -1:
         """Write pieces that a pipe takes at once, so that its reader works beside us."""
-        cdef Py_ssize_t k, row, col
-        cdef const Case* case
+        cdef Py_ssize_t k, j, start, size, left
+        cdef uint64_t[SIDE * SIDE] words
+        cdef Case case
+        cdef double half
         cdef char* end = self.text
         for k in range(count):
-            case, end[0] = &cases[k], b"\n"  # between cases
+            case, left, end[0] = cases[k], cases[k].cols, b"\n"  # between cases
             end, self.started = end + self.started, True
-            for row in range(case.rows):
-                for col from 0 <= col < case.cols by SIDE:
-                    if end > self.text + PIECE:
-                        self.write(self.text[: end - self.text])
-                        end = self.text
-                    end = put_values(end, case.values + row * case.cols + col,
-                                     min(case.cols - col, <Py_ssize_t>SIDE), self.error * case.peak)
-                end[0] = b"\n"
-                end += 1
+            half = half_for(self.error * case.peak, 100)
+            for start from 0 <= start < <Py_ssize_t>case.rows * case.cols by SIDE * SIDE:
+                size = min(<Py_ssize_t>case.rows * case.cols - start, SIDE * SIDE)
+                for j in range(size):
+                    words[j] = word_of(case.values[start + j], half)
+                for j in range(size):
+                    memcpy(end, &words[j], 8)
+                    end += 8 if words[j] else put(end, case.values[start + j], 2, 8,
+                                                  self.error * case.peak)
+                    end[0], left = b"\n", left - 1
+                    end, left = end + (left == 0), left or case.cols
+                if end > self.text + PIECE:
+                    self.write(self.text[: end - self.text])
+                    end = self.text
         self.write(self.text[: end - self.text])
         return 0

@@ -1,8 +1,10 @@
 """What the contest commands share. They parse their own arguments: argparse is slow to import."""
 
+import _thread
 import sys
 
 from fastgrid._runtime.dispatch import Kernel
+from fastgrid._runtime.threads import thread_count
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -39,10 +41,47 @@ class OneByOne:
         pass
 
 
+class Background:
+    """Runs one call at a time on a thread, which it keeps: a new one may share its maker's core."""
+
+    def __init__(self, function: "Callable[..., None]") -> None:
+        self.function, self.errors = function, list[BaseException]()
+        self.busy, self.ready = _thread.allocate_lock(), _thread.allocate_lock()
+        self.arguments: tuple[object, ...] = ()
+        self.ready.acquire()
+
+    def start(self, *arguments: object) -> None:
+        if not self.arguments:
+            _thread.start_new_thread(self._serve, ())
+        self.busy.acquire()
+        self.arguments = arguments
+        self.ready.release()
+
+    def wait(self) -> None:
+        with self.busy:
+            if self.errors:
+                raise self.errors.pop()
+
+    def _serve(self) -> None:
+        while self.ready.acquire():
+            try:
+                self.function(*self.arguments)
+            except BaseException as error:
+                self.errors.append(error)
+            self.busy.release()
+
+
 def serve(
-    command: str, usage: str, arguments: list[str], solver_for: "Callable[[Write], Solver]"
+    command: str,
+    usage: str,
+    arguments: list[str],
+    solver_for: "Callable[[Write], Solver]",
+    overlapped: range = range(0),
 ) -> None:
-    """Write the answer to each case of standard input, or of the file that `arguments` names."""
+    """Write the answer to each case of standard input, or of the file that `arguments` names.
+
+    A file's case whose count of cells is in `overlapped` is solved while the next is read.
+    """
     if "-h" in arguments or "--help" in arguments:
         print(usage, end="")
         return
@@ -56,16 +95,31 @@ def serve(
         out.flush()
         return source.readinto(buffer) or 0
 
+    def solve(grid: "Buffer", parameter: float, place: tuple[int, int]) -> None:
+        try:
+            solver.add(grid, parameter)
+        except ValueError as error:
+            raise reader.fault_at(*place, error) from None
+
     with (
         open(0 if path == "-" else path, "rb", buffering=0, closefd=path != "-") as source,
         open(1, "wb", closefd=False) as out,
     ):
-        cases, solver = reader.Cases(read_into, command), solver_for(out.write)
+        cases, solver, background = (
+            reader.Cases(read_into, command),
+            solver_for(out.write),
+            Background(solve),
+        )
+        may_overlap = overlapped and source.seekable() and thread_count(None) > 1
         try:
             for grid, parameter in cases:
-                try:
-                    solver.add(grid, parameter)
-                except ValueError as error:
-                    raise cases.fault(error) from None
+                if may_overlap:
+                    background.wait()
+                if may_overlap and grid.shape[0] * grid.shape[1] in overlapped:
+                    background.start(grid, parameter, cases.place())
+                    cases.detach()
+                else:
+                    solve(grid, parameter, cases.place())
         finally:
+            background.wait()
             solver.flush()

@@ -1,7 +1,13 @@
 """`fastgrid deblur`: the exact inverse of each case's blur."""
 
-from fastgrid.cli._batch import Batch
+from fastgrid._runtime.dispatch import Kernel
 from fastgrid.cli._stdin import serve
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from fastgrid.cli import _batch as batch
+else:
+    batch = Kernel("fastgrid.cli._batch")
 
 HELP = """\
 usage: fastgrid deblur [FILE]
@@ -18,4 +24,4 @@ ERROR = 2 * 2.0**-53 * 18_000
 
 
 def main(arguments: list[str]) -> None:
-    serve("deblur", HELP, arguments, lambda write: Batch(ERROR, write))
+    serve("deblur", HELP, arguments, lambda write: batch.Batch(ERROR, write))

@@ -19,15 +19,18 @@ usage: fastgrid xm [FILE]
 # Of the sum of |value * weight|: six roundings, in the value, the weight, the product and the sum.
 ERROR = 6 * 2.0**-53
 
+# Such a case is read in about the time that one thread solves it, so the two go side by side.
+MIDDLING = range(2**14, 2**18 + 1)
+
 
 def answer(grid: Buffer, radius: float) -> bytes:
     disk = DiskStencil(grid.shape, radius)
     disk.weigh("inverse")
-    search = choose(grid, disk, None)
+    search = choose(grid, disk, 1 if grid.shape[0] * grid.shape[1] in MIDDLING else None)
     if not (values := search.sites(lambda row, col, value: value)):  # every sum is -inf
         raise ValueError("a sum is too large for float64")
     return site_line(values[0], ERROR * search.details()[0][0])
 
 
 def main(arguments: list[str]) -> None:
-    serve("xm", HELP, arguments, lambda write: OneByOne(answer, write))
+    serve("xm", HELP, arguments, lambda write: OneByOne(answer, write), MIDDLING)
