@@ -1,6 +1,6 @@
 """Fit the weights of `restore`'s networks, a round at a time, on the tuning pictures alone.
 
-    pip install torch
+    pip install torch pytorch-optimizer
     python bench/train.py  # about ten minutes; it rewrites the imported package's weights.npz
 
 Each network learns from what `restore` itself hands it, once the earlier ones are in place.
@@ -16,13 +16,14 @@ import numpy as np
 import torch
 from photographs import BLURS, TUNING, load, photograph
 from PIL import Image
+from pytorch_optimizer import SOAP
 from scipy import ndimage
 
 from fastgrid._imaging.diamond import kernel_of
 from fastgrid._imaging.restore import denoise, flaws, solve
 
 CASES, SIDE = 480, 384
-CHANNELS = 16
+CHANNELS = (16, 16)
 STEPS, BATCH, PATCH = 20_000, 16, 40
 HALO = sum(denoise.DILATIONS)
 
@@ -49,13 +50,17 @@ def example(number, weights, sharp, blurred, kernel):
     """A round's inputs and then the correction that it should make, in its network's units."""
     correct, planes = denoise.Denoiser.correct, []
     picture = flaws.prepare(blurred, kernel)
-    frame = tuple(slice(k // 2, k // 2 + n) for k, n in zip(kernel.shape, sharp.shape, strict=True))
+    # The frame lies a kernel's reach inside the window, and the halo goes on beyond it.
+    sides = zip(kernel.shape, sharp.shape, strict=True)
+    frame = tuple(slice(width // 2, width // 2 + side + 2 * HALO) for width, side in sides)
 
     def intercept(self, estimates, deviation, round_number):
         if round_number < number:
             return correct(self, estimates, deviation, round_number)
-        first, *others = (each[self.window][frame] / deviation for each in estimates)
-        truth = (sharp - picture.offset) / picture.scale / deviation
+        first, *others = (
+            np.pad(each[self.window], HALO, "edge")[frame] / deviation for each in estimates
+        )
+        truth = (np.pad(sharp, HALO) - picture.offset) / picture.scale / deviation
         planes.extend([first, *(each - first for each in (*others, truth))])
         raise StopIteration
 
@@ -85,20 +90,23 @@ def predict(layers, values):
 
 def fit(examples, rng):
     """Each case weighs the inverse of its error, as it does in a mean of decibels."""
-    sizes = [examples[0].shape[-1] - 1, *[CHANNELS] * (len(denoise.DILATIONS) - 1), 1]
+    sizes = [examples[0].shape[-1] - 1, *CHANNELS, 1]
     layers = [
         torch.tensor(
             rng.normal(0, 0.2 / a**0.5, (b, a, 3, 3)), dtype=torch.float32, requires_grad=True
         )
         for a, b in itertools.pairwise(sizes)
     ]
-    errors = torch.tensor([np.mean(each[..., -1] ** 2) for each in examples])
-    optimizer = torch.optim.Adam(layers)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 8e-3, STEPS, pct_start=0.1)
+    errors = torch.tensor([np.mean(each[HALO:-HALO, HALO:-HALO, -1] ** 2) for each in examples])
+    optimizer = SOAP(layers, betas=(0.93, 0.98), weight_decay=0, precondition_frequency=20)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, 6e-3, STEPS, pct_start=0.1, cycle_momentum=False
+    )
     for _ in range(STEPS):
         chosen, patches = rng.integers(len(examples), size=BATCH), []
         for index in chosen:
-            top, left = rng.integers(np.subtract(examples[index].shape[:2], PATCH - 1))
+            last = np.subtract(examples[index].shape[:2], PATCH)
+            top, left = rng.integers(-PATCH // 2, last + PATCH // 2).clip(0, last)  # the border too
             patches.append(examples[index][top : top + PATCH, left : left + PATCH])
         batch = torch.from_numpy(np.stack(patches)).permute(0, 3, 1, 2)
         misfit = predict(layers, batch[:, :-1]) - batch[:, -1:, HALO:-HALO, HALO:-HALO]

@@ -120,9 +120,9 @@ def test_faint_outliers_do_not_pass_for_noise(rng):
 
 
 def test_a_blur_is_found_under_strong_noise():
-    found = find_blur(photograph(Motion(12, 40), noise=3, gain=0.05))
+    found = find_blur(photograph(Motion(12, 40), noise=3, gain=0.1))
     assert (found.length, found.angle) == pytest.approx((12, 40), rel=0.1)
-    assert find_blur(photograph(np.ones((1, 1)), noise=3, gain=0.05)) is None
+    assert find_blur(photograph(np.ones((1, 1)), noise=3, gain=0.1)) is None
 
 
 def test_the_edges_of_blur_itself_are_known_in_every_tile(monkeypatch):

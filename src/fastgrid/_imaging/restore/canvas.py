@@ -57,7 +57,8 @@ class Canvas:
         self.waves = torus.waves(self.blurred)
         self.unknown = np.ones(torus.shape, bool)
         self.unknown[self.frame] = picture.missing | picture.clipped
-        self.clipped = picture.clipped if picture.clipped.any() else None
+        self.clipped = np.zeros(torus.shape, bool)
+        self.clipped[self.frame] = picture.clipped
         self.ceiling = picture.pixels.max()
         self.scene: Plane | None = None  # 1 where there is one, if it ends
         self.fit()
@@ -90,9 +91,10 @@ class Canvas:
         )
         self._descend(values, residual, times, precondition, dot)
         self.blurred.ravel()[places] = values
-        if self.clipped is not None:  # A clipped pixel was no darker than it shows.
-            darker = self.clipped & (self.blurred[self.frame] < self.ceiling)
-            self.blurred[self.frame][darker], self.unknown[self.frame][darker] = self.ceiling, False
+        # A clipped pixel was no darker than it shows.
+        darker = places[self.clipped.take(places) & (values < self.ceiling)]
+        self.blurred.put(darker, self.ceiling)
+        self.unknown.put(darker, False)
         self.waves = torus.waves(self.blurred)
         step: Waves = (self.waves - explained) * self.transfer.conj() * inverse
         return step if centre is None else centre + step
@@ -105,6 +107,7 @@ class Canvas:
         around = misfit.take(places + steps[:, None])
         lone = misfit.take(places) > np.maximum(1.2 * around.max(axis=0), 4 * around.mean(axis=0))
         self.unknown.put(places[lone], True)
+        self.clipped.put(places[lone], False)
         return bool(lone.any())
 
     def try_ends(self, ends: Ends, wiener: Waves, stiffness: float) -> Waves:

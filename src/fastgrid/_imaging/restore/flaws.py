@@ -54,7 +54,7 @@ def prepare(picture: Floats, kernel: Floats | None) -> Prepared | None:
         return None
     spread = max(high - mean, mean - low)
     pixels = fill(((picture - mean) / spread).astype(np.float32), missing)
-    clipped = picture == high
+    clipped = (picture == high) & ~missing
     below = float(known.max(initial=low, where=known < high))
     piles_up = clipped.sum() > max(CLIPPED * picture.size, 2 * np.count_nonzero(known == below), 8)
     # With no noise, a flat top may be the scene's own, unless it is a full scale.
