@@ -19,8 +19,8 @@ VECTOR_KERNELS = [
     "float32",
     "float64",
     "globe_sums",
-    "local",
     "network",
+    "outliers",
     "shrink",
     "transform",
     "widths",
@@ -28,7 +28,6 @@ VECTOR_KERNELS = [
 # These give the same bits at every level, so they may not fuse a multiply with an add.
 UNFUSED_KERNELS = ["_batch", "cases", "elimination"]
 SINGLE_KERNELS = ["float32", "network", "shrink", "transform"]  # their vectors hold float32
-WIDE_KERNELS = ["network", "shrink"]  # and may hold 16, which the Fourier passes cannot use
 
 CHECKED = os.environ.get("FASTGRID_CHECKED") == "1"
 PLATFORM = sysconfig.get_platform()
@@ -42,11 +41,7 @@ def extension(name, source, flags=()):
     common = ["-O3", "-g0", "-fno-math-errno", "-Wno-unused-function"]
     fused = source.stem in VECTOR_KERNELS and source.stem not in UNFUSED_KERNELS
     common.append(f"-ffp-contract={'fast' if fused else 'off'}")
-    macros = {
-        "FASTGRID_CHECKED": CHECKED,
-        "SINGLE": source.stem in SINGLE_KERNELS,
-        "WIDE": source.stem in WIDE_KERNELS,
-    }
+    macros = {"FASTGRID_CHECKED": CHECKED, "SINGLE": source.stem in SINGLE_KERNELS}
     return Extension(
         name,
         [source.as_posix()],

@@ -1,7 +1,7 @@
 """Fit the weights of `restore`'s networks, a round at a time, on the tuning pictures alone.
 
     pip install torch pytorch-optimizer
-    python bench/train.py  # about ten minutes; it rewrites the imported package's weights.npz
+    python bench/train.py  # about 15 minutes; it rewrites the imported package's weights.npz
 
 Each network learns from what `restore` itself hands it, once the earlier ones are in place.
 """
@@ -22,9 +22,9 @@ from scipy import ndimage
 from fastgrid._imaging.diamond import kernel_of
 from fastgrid._imaging.restore import denoise, flaws, solve
 
-CASES, SIDE = 480, 384
+CASES, SIDE = 800, 384
 CHANNELS = (16, 16)
-STEPS, BATCH, PATCH = 20_000, 16, 40
+STEPS, BATCH, PATCH = 25_000, 16, 40
 HALO = sum(denoise.DILATIONS)
 
 
@@ -35,6 +35,8 @@ def random_case(rng):
     scene = ndimage.zoom(ndimage.gaussian_filter(scene, 0.4 * (zoom < 1)), zoom)
     top, left = rng.integers(np.maximum(np.subtract(scene.shape, SIDE), 1))
     scene = 128 + (scene[top:, left:][:SIDE, :SIDE] - 128) * rng.choice([1, rng.uniform(0.2, 1)])
+    if rng.random() < 0.25:
+        scene = ndimage.rotate(scene, rng.uniform(0, 90), reshape=False, mode="reflect")
     kinds = [*BLURS.values(), lambda rng: kernel_of(scene.shape, rng.integers(1, 13))]
     kernel, flaw = rng.choice(kinds)(rng), rng.random()
     gain = rng.uniform(2, 30) if flaw < 0.08 else 1

@@ -10,9 +10,10 @@ import fastgrid
 
 SOURCE = Path(__file__).parents[1] / "src" / "fastgrid"
 JOBS = {"sites": "_sites", "imaging": "_imaging", "obstacles": "_obstacles"}
-BASE = {"_runtime", "_limits", "_validation"}
+BASE = {"_runtime", "_limits", "_earth", "_validation"}
 MAY_IMPORT = {
     "_limits": set(),
+    "_earth": set(),
     "_runtime": {"_limits"},
     "_validation": BASE,
     "_convolve": BASE,

@@ -16,5 +16,3 @@ MAX_QUADRANT_CELLS = 2**28
 MAX_FACTOR_BYTES = 3 * 2**29
 # Threads in one call; a larger `workers` gets this many.
 MAX_WORKERS = 256
-# The cells by which a saved raster's rounded edges may pass the Earth's.
-MAX_EDGE_EXCESS = 1e-3

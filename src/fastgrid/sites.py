@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 from fastgrid._sites import choice, xarray
 from fastgrid._sites.arguments import as_disk, as_grid, as_mask, as_stack
 from fastgrid._sites.cover import Cover, as_points, check_size, solve
-from fastgrid._sites.disk import Decay, Disk, Site
+from fastgrid._sites.disk import Bounds, Decay, Disk, Site
 from fastgrid._validation import (
     Floats,
     Raster,
@@ -24,7 +24,6 @@ from fastgrid._validation import (
 __all__ = ["Cover", "Site", "best_site", "best_sites", "cover", "disk_mean", "disk_sum"]
 
 CellSize = float | tuple[float, float]
-Bounds = tuple[float, float, float, float]
 
 
 def disk_sum(

@@ -101,6 +101,22 @@ cdef inline void dft8(Complex* z) noexcept nogil:
     dft2(&z[3], &z[7], t[6], scaled(minus(times_i(t[7]), t[7]), half_root2))
 
 
+cdef inline void dft16(Complex* z) noexcept nogil:
+    """Only for the pass within the rows that get transposed."""
+    cdef scalar cos1 = 0.9238795325112867, sin1 = 0.3826834323650898, cos2 = 0.7071067811865476
+    cdef scalar[8] roots = [1, 0, cos1, sin1, cos2, cos2, sin1, cos1]
+    cdef Complex[2][8] halves
+    cdef Complex odd
+    cdef int k
+    for k in range(16):
+        halves[k % 2][k // 2] = z[k]
+    dft8(halves[0])
+    dft8(halves[1])
+    for k in range(8):
+        odd = times_root(halves[1][k], &roots[k % 4 * 2]) if k % 4 else halves[1][k]
+        dft2(&z[k], &z[k + 8], halves[0][k], times_i(odd) if k >= 4 else odd)
+
+
 cdef inline void prime_power_dft(int radix, Complex* z) noexcept nogil:
     if radix == 2:
         dft2(&z[0], &z[1], z[0], z[1])
@@ -112,6 +128,8 @@ cdef inline void prime_power_dft(int radix, Complex* z) noexcept nogil:
         dft5(z)
     elif radix == 8:
         dft8(z)
+    elif radix == 16:
+        dft16(z)
 
 
 cdef inline void dft(int radix, Complex* z) noexcept nogil:
@@ -255,10 +273,8 @@ cdef class Schedule:
     cdef Passes passes
     cdef Arena memory
 
-    def __init__(self, Py_ssize_t length, bint down_columns):
-        # An even radix goes first, so that two threads share the first split evenly. The last
-        # pass down the columns works within the LANES rows that get transposed.
-        last = LANES if down_columns else LAST_RADIX
+    def __init__(self, Py_ssize_t length, bint down_columns, int last):
+        # An even radix goes first, so that two threads share the first split evenly.
         radices = sorted(radices_of(length // last), key=lambda radix: radix % 2)
         radices += [last] if last > 1 else []
         self.memory = Arena()
@@ -278,10 +294,11 @@ cdef class Schedule:
 cdef dict schedules = {}
 
 
-cdef Schedule schedule_for(Py_ssize_t length, bint down_columns):
+cdef Schedule schedule_for(Py_ssize_t length, bint down_columns, int last=LAST_RADIX):
+    """`last` is the last pass's radix. A module keeps to one along each axis."""
     schedule = schedules.get(2 * length + down_columns)
     if schedule is None:
-        schedule = Schedule(length, down_columns)
+        schedule = Schedule(length, down_columns, last)
         if length <= KEPT_LENGTH:
             schedules[2 * length + down_columns] = schedule
     return schedule

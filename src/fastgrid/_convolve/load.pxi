@@ -92,7 +92,7 @@ cdef inline void copy_row(const Tile* tile, Py_ssize_t row, const void* cells, b
                   observe(&odd, load_cells(cells, j + LANES, doubles), transforming))
             if transforming:
                 prefetch(coming + j * step)
-            if transforming and LANES == 8:
+            if transforming and LANES >= 8:
                 prefetch(coming + (j + LANES) * step)
             j += 2 * LANES
         if j + LANES < count:

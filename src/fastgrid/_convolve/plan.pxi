@@ -52,7 +52,7 @@ cdef void list_options(Options* options, Py_ssize_t start, Py_ssize_t count, Py_
     """Lengths with factors 2, 3 and 5, for `count` outputs from `start`."""
     # Where a lone tile ends at both edges of the grid, one run of zeros serves the two.
     cdef Py_ssize_t whole = count + reach + min(reach, max(start, side - start - count))
-    cdef Py_ssize_t unit = 2 * LANES if down_columns else LAST_RADIX
+    cdef Py_ssize_t unit = 2 * LANES if down_columns else max(<int>LAST_RADIX, <int>LANES)
     cdef Py_ssize_t odd, length, tiles, longest = min(whole, 16 * reach + 256)
     cdef Py_ssize_t shortest = max(min(whole, 5 * reach // 2 + 32), unit << down_columns)
     options.count = 0

@@ -14,7 +14,7 @@ from fastgrid._convolve.stencil cimport Offsets, Stencil
 from fastgrid._convolve.tile cimport BORDER, Tile, TileKernel
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport Box, Buffer
-from fastgrid._runtime.simd cimport LINE, fetch_add, round_up, scalar
+from fastgrid._runtime.simd cimport LANES, LINE, fetch_add, round_up, scalar
 from fastgrid._runtime.threads cimport Task, Worker, parallel_for, thread_count
 
 cdef enum:
@@ -138,7 +138,9 @@ cdef class Planner:
 
     cdef int prepare_transform(self, int workers) except -1:
         cdef Py_ssize_t rows = self.plan.down.length, cols = self.plan.across.length
-        cdef Schedule down = schedule_for(rows // 2, True), across = schedule_for(cols, False)
+        # The last pass down the columns works within the LANES rows that get transposed.
+        cdef Schedule down = schedule_for(rows // 2, True, LANES)
+        cdef Schedule across = schedule_for(cols, False)
         self.held += (down, across)
         cdef Transform* transforms = <Transform*>self.memory.take(workers, sizeof(Transform))
         cdef scalar* lines = self.scalars(workers * line_size(cols))

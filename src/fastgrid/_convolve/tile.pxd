@@ -10,7 +10,7 @@ from fastgrid._runtime.threads cimport Task, Worker, nested_for
 
 
 cdef enum:
-    MAX_LANES = 8
+    MAX_LANES = 16
     BORDER = 32  # a transformed tile's buffer has room for the cells seen and this many more a side
     BANDS = 16  # pieces of a pass that threads share; fixed, so that no result depends on them
 

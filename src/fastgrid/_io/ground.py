@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from fastgrid._earth import EARTH_RADIUS, MAX_EDGE_EXCESS
 from fastgrid._io.dataset import LONLAT
 from fastgrid._io.georeference import Floats, Georeference, convert, narrowest_arc, on_grid
-from fastgrid._limits import MAX_EDGE_EXCESS
 
-EARTH_RADIUS = 6_371_008.8
 DEGREE = EARTH_RADIUS * math.pi / 180  # in metres
 MAX_DISTORTION = 0.05  # of a projection whose own lengths are used
 _SAMPLES = 65  # along each side of a raster

@@ -66,19 +66,18 @@ typedef int64_t scalar_bits;
 #else
 #define PACKED(name) name##_pd
 #endif
-#if defined(__AVX512F__) && WIDE
+#ifdef __AVX512F__
 #include <immintrin.h>
-#define LANES 16
+#define LANES (8 << SINGLE)
 #define MASKED
-#define INTRINSIC(name) _mm512_##name##_ps
-#elif defined(__AVX512F__) && !SINGLE
-#include <immintrin.h>
-#define LANES 8
-#define MASKED
-#define INTRINSIC(name) _mm512_##name##_pd
+#define INTRINSIC(name) PACKED(_mm512_##name)
+#if SINGLE
+#define at_least(a, b) _mm512_cmp_ps_mask(a, b, _CMP_GE_OQ)
+#else
 #define at_least(a, b) _mm512_cmp_pd_mask(a, b, _CMP_GE_OQ)
-#define blend(bits, a, b) _mm512_mask_blend_pd((__mmask8)(bits), b, a)
-#define store_first(address, v, count) _mm512_mask_storeu_pd(address, (1 << (count)) - 1, v)
+#endif
+#define blend(bits, a, b) INTRINSIC(mask_blend)((bits) & ((1 << LANES) - 1), b, a)
+#define store_first(address, v, count) INTRINSIC(mask_storeu)(address, (1 << (count)) - 1, v)
 #elif defined(__AVX2__)
 #include <immintrin.h>
 #define LANES (4 << SINGLE)
@@ -148,25 +147,28 @@ static CYTHON_INLINE vector shifted(vector a, vector b, int count) {
     return __builtin_shuffle(a, b, lanes + count);
 #endif
 }
+#if LANES == 16
+#define EACH_LANE(F, n) FOUR(F, n, 0), FOUR(F, n, 4), FOUR(F, n, 8), FOUR(F, n, 12)
+#elif LANES == 8
+#define EACH_LANE(F, n) FOUR(F, n, 0), FOUR(F, n, 4)
+#elif LANES == 4
+#define EACH_LANE(F, n) FOUR(F, n, 0)
+#else
+#define EACH_LANE(F, n) F(0, n), F(1, n)
+#endif
+#define FOUR(F, n, k) F(k, n), F(k + 1, n), F(k + 2, n), F(k + 3, n)
 /* Swap the off-diagonal blocks of side `gap`, in every square of twice that side. */
-#define SWAP_BLOCKS(gap, low, high)                                                               \
-    for (int k = 0; k < LANES; k++)                                                               \
+#define LOW(k, gap) ((k) & gap ? (k) - gap + LANES : (k))
+#define HIGH(k, gap) (LOW(k, gap) + gap) % (2 * LANES)
+#define SWAP_BLOCKS(gap)                                                                          \
+    for (int k = 0; k < LANES && gap < LANES; k++)                                                \
         if (!(k & gap)) {                                                                         \
             vector a = rows[k], b = rows[k + gap];                                                \
-            rows[k] = SHUFFLE(a, b, LIST low), rows[k + gap] = SHUFFLE(a, b, LIST high);          \
+            rows[k] = SHUFFLE(a, b, EACH_LANE(LOW, gap));                                         \
+            rows[k + gap] = SHUFFLE(a, b, EACH_LANE(HIGH, gap));                                  \
         }
-#define LIST(...) __VA_ARGS__
 static CYTHON_INLINE void transpose(vector *rows) {
-#if LANES == 8
-    SWAP_BLOCKS(1, (0, 8, 2, 10, 4, 12, 6, 14), (1, 9, 3, 11, 5, 13, 7, 15))
-    SWAP_BLOCKS(2, (0, 1, 8, 9, 4, 5, 12, 13), (2, 3, 10, 11, 6, 7, 14, 15))
-    SWAP_BLOCKS(4, (0, 1, 2, 3, 8, 9, 10, 11), (4, 5, 6, 7, 12, 13, 14, 15))
-#elif LANES == 4
-    SWAP_BLOCKS(1, (0, 4, 2, 6), (1, 5, 3, 7))
-    SWAP_BLOCKS(2, (0, 1, 4, 5), (2, 3, 6, 7))
-#elif LANES == 2
-    SWAP_BLOCKS(1, (0, 2), (1, 3))
-#endif
+    SWAP_BLOCKS(1) SWAP_BLOCKS(2) SWAP_BLOCKS(4) SWAP_BLOCKS(8)
 }
 
 #else /* MSVC has no vector types: one lane. */

@@ -13,7 +13,7 @@ cdef extern from "simd.h" nogil:
     # scalars too; but a scalar can be assigned to it only through splat().
     ctypedef double vector
     enum:
-        LANES  # 8, 4, 2 or 1; a WIDE module may have 16, and only loads, stores and arithmetic
+        LANES  # 16, 8, 4, 2 or 1
         LINE  # scalars in a cache line
         REGISTERS  # for vectors
         SINGLE
@@ -55,7 +55,7 @@ cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t step) noexcept nogi
 
 
 cdef inline double lane_sum(vector v) noexcept nogil:
-    cdef scalar[8] lanes
+    cdef scalar[LANES] lanes
     cdef int k
     store(lanes, v)
     for k in range(1, LANES):
@@ -64,7 +64,7 @@ cdef inline double lane_sum(vector v) noexcept nogil:
 
 
 cdef inline double lane_max(vector v) noexcept nogil:
-    cdef scalar[8] lanes
+    cdef scalar[LANES] lanes
     cdef int k
     store(lanes, v)
     for k in range(1, LANES):

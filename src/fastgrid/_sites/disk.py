@@ -11,6 +11,7 @@ from fastgrid._validation import Floats, Raster, Slices
 
 Decay = str | Callable[[Floats], ArrayLike]
 Cell = tuple[int, int]
+Bounds = tuple[float, float, float, float]  # west, south, east and north
 
 
 class Site(NamedTuple):

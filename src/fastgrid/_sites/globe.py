@@ -10,11 +10,11 @@ import numpy as np
 
 from fastgrid._convolve.blocks import Block, cut
 from fastgrid._convolve.stencil import tie_floor
-from fastgrid._limits import MAX_EDGE_EXCESS
+from fastgrid._earth import EARTH_RADIUS, MAX_EDGE_EXCESS
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.dispatch import Kernel
-from fastgrid._sites.disk import Candidate, Cell, Decay, Query, Site, spans_of, weights_of
-from fastgrid._sites.sphere import MEAN_RADIUS, Sphere, cell_metres
+from fastgrid._sites.disk import Bounds, Candidate, Cell, Decay, Query, Site, spans_of, weights_of
+from fastgrid._sites.sphere import Sphere, cell_metres
 from fastgrid._validation import Floats, Raster, Slices, as_allowed, as_buffer, as_native, is_native
 
 if TYPE_CHECKING:
@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 else:
     globe_sums = Kernel("fastgrid._sites.globe_sums")
 
-Bounds = tuple[float, float, float, float]
 
 TOLERANCE = 2e-9  # of a sum from the transforms, and so between two
 EXACT_SUMS = 8  # of the cells within that of the highest
@@ -196,7 +195,7 @@ class GlobeDisk:
         widest = min(max(0.0, south - height), north)
         diagonal = math.hypot(cell_metres(90, height, 0)[0], cell_metres(widest, 0, width)[1])
         sphere = Sphere(
-            coarse.shape, north, height, width, self.radius, diagonal / (2 * MEAN_RADIUS)
+            coarse.shape, north, height, width, self.radius, diagonal / (2 * EARTH_RADIUS)
         )
         bounds, window = np.empty_like(coarse), (0, 0, *coarse.shape)
         sums = globe_sums.WindowSums(

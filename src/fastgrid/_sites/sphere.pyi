@@ -1,7 +1,5 @@
 from fastgrid._runtime.buffer import Buffer
 
-MEAN_RADIUS: float
-
 def chord_of(distance: float) -> float: ...
 def cell_metres(latitude: float, height: float, width: float) -> tuple[float, float]: ...
 

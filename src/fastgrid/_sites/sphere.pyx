@@ -12,8 +12,9 @@ from libc.math cimport INFINITY, M_PI, asin, atanh, cos, fabs, sin, sqrt
 
 from fastgrid._runtime.buffer cimport FLOAT64, Buffer
 
-MEAN_RADIUS = 6_371_008.8
-cdef double DIAMETER = 2 * MEAN_RADIUS
+from fastgrid._earth import EARTH_RADIUS
+
+cdef double DIAMETER = 2 * EARTH_RADIUS
 cdef double EQUATOR = 6_378_137.0
 cdef double SQUARED_ECCENTRICITY = 6.69437999014132e-3
 cdef double RADIANS = M_PI / 180

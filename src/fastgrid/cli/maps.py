@@ -14,8 +14,8 @@ from matplotlib.ticker import AutoLocator
 from matplotlib.transforms import Affine2D, Transform
 
 from fastgrid._convolve.blocks import cut
+from fastgrid._earth import EARTH_RADIUS
 from fastgrid._io.dataset import Array, Cells
-from fastgrid._io.ground import EARTH_RADIUS
 from fastgrid._sites.arguments import as_disk
 from fastgrid.cli._scene import Scene
 from fastgrid.cli.plots import extent_of, grid_axes, save, thinning

@@ -92,7 +92,8 @@ class Canvas:
         self._descend(values, residual, times, precondition, dot)
         self.blurred.ravel()[places] = values
         # A clipped pixel was no darker than it shows.
-        darker = places[self.clipped.take(places) & (values < self.ceiling)]
+        darker = np.flatnonzero(self.clipped)
+        darker = darker[self.blurred.take(darker) < self.ceiling]
         self.blurred.put(darker, self.ceiling)
         self.unknown.put(darker, False)
         self.waves = torus.waves(self.blurred)

@@ -11,9 +11,9 @@ from fastgrid._runtime.dispatch import Kernel
 from fastgrid._validation import Floats
 
 if TYPE_CHECKING:
-    from fastgrid._imaging.restore import local
+    from fastgrid._imaging.restore import outliers
 else:
-    local = Kernel("fastgrid._imaging.restore.local")
+    outliers = Kernel("fastgrid._imaging.restore.outliers")
 
 Mask = NDArray[np.bool_]
 
@@ -70,9 +70,11 @@ def _is_noisy(pixels: Plane, clipped: Mask) -> bool:
 
 
 def _prominence(picture: Floats, leeway: float) -> Floats:
-    out = np.empty(picture.shape)
-    local.prominence(np.pad(picture, 1, "reflect"), leeway, out)
-    return out
+    rows, cols = picture.shape
+    out = np.empty((rows, cols + -cols % 8))
+    padded = np.pad(picture, [(1, 1), (1, 1 + -cols % 8)], "reflect")
+    outliers.prominence(padded, leeway, out)
+    return out[:, :cols]
 
 
 def _stuck(picture: Floats, kernel: Floats | None) -> Mask:

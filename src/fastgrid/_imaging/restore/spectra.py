@@ -67,7 +67,10 @@ class Fit(NamedTuple):
         knot, *harmonics = _coordinates(down, across)
         index = np.minimum(knot.astype(np.intp), KNOTS - 2)
         share, curves = knot - index.astype(np.float32), self.curves.astype(np.float32)
-        f, *g, n = (curve[index] + np.diff(curve)[index] * share for curve in curves)
+        f, *g, n = (
+            curve.take(index, mode="clip") + np.diff(curve).take(index, mode="clip") * share
+            for curve in curves
+        )
         signal = np.exp(f + sum(map(np.multiply, g, harmonics)))
         # An n that is not flat betrays banding, whose steps are far stronger than its mean power.
         n += LIFT * (n.max() - n)

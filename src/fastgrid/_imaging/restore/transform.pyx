@@ -10,6 +10,7 @@ both in the order that the passes leave them. `turns` tells which is which.
 
 from libc.string cimport memcpy
 
+from fastgrid._convolve.tile cimport MAX_LANES
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.simd cimport LANES, ceil_div, load, scalar, splat, store, vector
 from fastgrid._runtime.threads cimport Worker, parallel_for
@@ -18,7 +19,7 @@ include "fastgrid/_convolve/fft.pxi"
 include "fastgrid/_convolve/lines.pxi"
 
 cdef enum:
-    STRIPS = 4  # in a task, so that two threads seldom share a cache line
+    STRIP = 32  # columns in a task, so that two threads seldom share a cache line
 
 cdef struct Sweep:
     const scalar* pixels
@@ -34,7 +35,7 @@ cdef struct Sweep:
 
 def is_fast(Py_ssize_t length):
     """Whether the passes divide a length. The columns' is half the canvas's height."""
-    return length % LAST_RADIX == 0 and radices_of(length // LAST_RADIX) is not None
+    return length % MAX_LANES == 0 and radices_of(length // LAST_RADIX) is not None
 
 
 def turns(Py_ssize_t length, bint down_columns):
@@ -73,18 +74,18 @@ cdef int run(const scalar* pixels, scalar* out, scalar* waves, const scalar* gai
         <scalar*>memory.take(workers, planes_size(half) * sizeof(scalar)),
     )
     if pixels != NULL:
-        parallel_for(split_columns, &job, ceil_div(cols, STRIPS * LANES), workers)
+        parallel_for(split_columns, &job, ceil_div(cols, STRIP), workers)
     parallel_for(along_rows, &job, half // LANES, workers)
     if out != NULL:
-        parallel_for(merge_columns, &job, ceil_div(cols, STRIPS * LANES), workers)
+        parallel_for(merge_columns, &job, ceil_div(cols, STRIP), workers)
     return 0
 
 
 cdef void split_columns(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef const Sweep* job = <Sweep*>argument
     cdef Planes strip, line = line_at(job.lines, job.half, worker.slot)
-    cdef Py_ssize_t i, col, first = index * STRIPS * LANES
-    for col from first <= col < min(first + STRIPS * LANES, job.cols) by LANES:
+    cdef Py_ssize_t i, col, first = index * STRIP
+    for col from first <= col < min(first + STRIP, job.cols) by LANES:
         for i in range(job.half):
             store(line.re + i * LANES, load(job.pixels + i * job.cols + col))
             store(line.im + i * LANES, load(job.pixels + (job.half + i) * job.cols + col))
@@ -127,9 +128,9 @@ cdef void along_rows(void* argument, Py_ssize_t index, Worker* worker) noexcept 
 cdef void merge_columns(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef const Sweep* job = <Sweep*>argument
     cdef Planes strip, line = line_at(job.lines, job.half, worker.slot)
-    cdef Py_ssize_t i, col, first = index * STRIPS * LANES
+    cdef Py_ssize_t i, col, first = index * STRIP
     cdef vector scale = splat(1.0 / job.half / job.cols)
-    for col from first <= col < min(first + STRIPS * LANES, job.cols) by LANES:
+    for col from first <= col < min(first + STRIP, job.cols) by LANES:
         for i from 0 <= i < job.half by LANES:
             strip = line_at(job.between, job.cols, i // LANES)
             transpose_block(strip.re + col * LANES, LANES, line.re + i * LANES, LANES)
