@@ -88,6 +88,15 @@ def time_float32(race, rng, shape, radius):
     race("disk_sum, float32", ours, peers(grid, radius), close, at_least=2)
 
 
+@sweep(lambda shape: False, shape=[(1201, 1801), (3601, 3601)])
+def time_float32_against_a_copy(race, rng, shape):
+    """Under the smallest disk, reading and writing memory is most of the work."""
+    grid = rng.random(shape, np.float32)
+    ours, sums = partial(disk_sum, grid, 1.5, dtype=np.float32), disk_sum(grid, 1.5)
+    group = "disk_sum, float32, radius 1.5"
+    race(group, ours, {"a copy": grid.copy}, lambda ours, _: close(ours, sums), at_most=1.2)
+
+
 @sweep(small, **FLOAT32)
 def time_float32_site(race, rng, shape, radius):
     grid = rng.random(shape, np.float32)

@@ -1,6 +1,6 @@
 """The least-squares problem of a blur: minimise |Ax − y|² + (x − z)ᵀR(x − z).
 
-The picture lies on a larger, periodic canvas, where a blur is a product with its transfer function
+The picture lies amid a larger, repeating canvas, so a blur is a product with its transfer function
 S. The blurred values are known only on the picture: the margin, which holds the scene beyond the
 frame, is as unknown as a missing pixel. For a whole y the best x is a filter of it, and leaves
 (y − Sz)ᵀW(y − Sz), with W = R / (S² + R). So conjugate gradients need only find the unknown part of

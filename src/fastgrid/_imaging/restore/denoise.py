@@ -6,7 +6,6 @@ from importlib import resources
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import fft
 
 from fastgrid._imaging.restore.fourier import Plane
 from fastgrid._runtime.dispatch import Kernel
@@ -35,7 +34,8 @@ class Denoiser:
 
     def __init__(self, down: Plane, across: Plane, window: tuple[slice, ...], workers: int) -> None:
         self.window, self.workers = window, workers
-        basis = fft.dct(np.eye(BLOCK), axis=0, norm="ortho", workers=1)
+        basis = np.cos(np.outer(range(BLOCK), np.arange(0.5, BLOCK)) * (np.pi / BLOCK))
+        basis /= np.linalg.norm(basis, axis=1, keepdims=True)
         # The power of each basis vector at each frequency.
         self.down, self.across = (
             abs(

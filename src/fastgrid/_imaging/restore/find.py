@@ -13,10 +13,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
 
 from fastgrid._imaging.restore.flaws import prepare
-from fastgrid._imaging.restore.fourier import frequencies, to_pixels
+from fastgrid._imaging.restore.fourier import frequencies
 from fastgrid._imaging.restore.psf import Defocus, Motion, spread_points
 from fastgrid._imaging.restore.spectra import Fit, Periodogram, fit_bins
 from fastgrid._imaging.restore.tiles import with_nan
@@ -96,6 +95,8 @@ class Evidence:
 
     def _likely_discs(self) -> list[Defocus]:
         """Try every radius on the spectrum's rings alone."""
+        from scipy import special
+
         columns, side = self.periodogram.columns, min(self.periodogram.shape)
         magnitude = np.hypot(*frequencies(self.periodogram.shape)).ravel()
         ring = np.rint(magnitude * side / 2).astype(np.intp)
@@ -128,7 +129,7 @@ class Evidence:
         reach = int(self.widest)
         down, across = np.ogrid[-reach : reach + 1, : reach + 1]
         lengths = np.hypot(down, across)
-        cepstrum = to_pixels(excess, shape)[down, across] * (lengths >= LEAST_LENGTH)
+        cepstrum = np.fft.irfft2(excess, shape)[down, across] * (lengths >= LEAST_LENGTH)
         motions = []
         for _ in range(3):
             row, col = np.unravel_index(cepstrum.argmin(), cepstrum.shape)

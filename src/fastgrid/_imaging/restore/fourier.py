@@ -1,8 +1,9 @@
-"""Real transforms of whole pictures, each on one thread: `scipy.fft`'s pool fails after a fork."""
+"""Half spectra of any shape, for the fit. `numpy.fft` serves: SciPy's takes longer to import than
+a small picture does to restore."""
 
 import numpy as np
+from numpy import fft
 from numpy.typing import NDArray
-from scipy import fft
 
 from fastgrid._validation import Floats
 
@@ -10,20 +11,10 @@ Plane = NDArray[np.float32]
 Waves = NDArray[np.complex64]
 
 
-def to_waves(pixels: Plane) -> Waves:
-    waves: Waves = fft.rfft2(pixels, workers=1)
-    return waves
-
-
-def to_pixels(waves: Waves | Plane, shape: tuple[int, ...]) -> Plane:
-    """It may overwrite `waves`."""
-    columns = fft.ifft(waves, axis=0, overwrite_x=True, workers=1)
-    pixels: Plane = fft.irfft(columns, shape[1], overwrite_x=True, workers=1)
-    return pixels
-
-
-def fast_side(least: int) -> int:
-    return int(fft.next_fast_len(least, real=True))
+def power_of(pixels: Plane) -> Plane:
+    waves = fft.rfft2(pixels, norm="ortho")  # With no norm, NumPy takes a path 8 times as slow.
+    power: Plane = ((waves.real**2 + waves.imag**2) * pixels.size).astype(np.float32, copy=False)
+    return power
 
 
 def frequencies(shape: tuple[int, ...]) -> tuple[Plane, Plane]:
@@ -49,14 +40,14 @@ def transfer_of(kernel: Floats, shape: tuple[int, ...]) -> NDArray[np.complex128
         np.zeros((shape[0], shape[1] // 2 + 1), complex),
     )
     np.add.at(rows.T, across, kernel.T)
-    np.add.at(spectra, down, fft.rfft(rows, workers=1))
-    transfer: NDArray[np.complex128] = fft.fft(spectra, axis=0, overwrite_x=True, workers=1)
+    np.add.at(spectra, down, fft.rfft(rows))
+    transfer: NDArray[np.complex128] = fft.fft(spectra, axis=0)
     return transfer
 
 
 def autocorrelation(kernel: Floats) -> Floats:
     """Of odd sides, with lag 0 at the centre."""
-    shape = [2 * side - 1 for side in kernel.shape]
-    power = abs(fft.rfftn(kernel, shape, workers=1)) ** 2
-    lags: Floats = fft.fftshift(fft.irfftn(power, shape, workers=1))
+    shape, axes = [2 * side - 1 for side in kernel.shape], range(kernel.ndim)
+    power = abs(fft.rfftn(kernel, shape, axes)) ** 2
+    lags: Floats = fft.fftshift(fft.irfftn(power, shape, axes))
     return lags

@@ -24,7 +24,7 @@ from fastgrid._imaging.restore.fourier import (
     autocorrelation,
     frequencies,
     multiplicities,
-    to_waves,
+    power_of,
     transfer_of,
 )
 from fastgrid._validation import Floats
@@ -101,8 +101,7 @@ class Periodogram:
         self.shape = patches[0].shape
         self.windows = [_window(side) for side in self.shape]
         window = np.outer(*self.windows).astype(np.float32)
-        waves = [to_waves((patch - patch.mean()) * window) for patch in patches]
-        self.power = np.mean([each.real**2 + each.imag**2 for each in waves], axis=0)
+        self.power = np.mean([power_of((each - each.mean()) * window) for each in patches], axis=0)
         knot, cosine, sine, fourth = _coordinates(*frequencies(self.shape))
         samples = np.broadcast_to(multiplicities(self.shape[1]), knot.shape)
         self.columns = np.stack([samples, self.power, knot, cosine, sine, fourth], axis=-1).reshape(
