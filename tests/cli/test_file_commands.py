@@ -201,7 +201,9 @@ def test_restore_finds_a_blur_or_takes_one(run, refuse, rng):
     run(f"restore a.png c.npy {option}")
     assert option.startswith("--motion") and (np.load("b.npy") == np.load("c.npy")).all()
     run("restore a.png d.npy --psf psf.csv")
-    assert_allclose(np.load("d.npy"), fastgrid.restore(blurred, psf=line), atol=0.5)
+    assert_allclose(
+        np.load("d.npy"), fastgrid.restore(blurred, psf=np.loadtxt("psf.csv", delimiter=","))
+    )
     assert "is an input" in refuse("restore a.png psf.csv --psf psf.csv")
 
 

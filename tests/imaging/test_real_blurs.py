@@ -125,6 +125,30 @@ def test_a_blur_is_found_under_strong_noise():
     assert find_blur(photograph(np.ones((1, 1)), noise=3, gain=0.1)) is None
 
 
+CHARTS = {
+    "step": lambda row, col: 100 * (col > 50),
+    "bars": lambda row, col: row // 16 % 2 * 200,
+    "slant": lambda row, col: 200 * (col > row),
+    "ramp": lambda row, col: (row + col) / 4,
+}
+
+
+@pytest.mark.parametrize("chart", CHARTS)
+@pytest.mark.parametrize("psf", [Gaussian(2), Gaussian(3), Motion(15, 30), Defocus(4)])
+def test_the_rounding_of_a_clean_chart_is_not_sharpened(chart, psf):
+    sharp = 1.0 * CHARTS[chart](*np.indices((128, 128)))
+    blurred = ndimage.convolve(sharp, psf.kernel(), mode="nearest").round()
+    assert np.std(restore(blurred, psf=psf) - sharp) < np.std(blurred - sharp) + 0.1
+
+
+@pytest.mark.parametrize("gaps", [np.s_[::2], np.s_[:, ::2], np.s_[:255, :255]])
+def test_pixels_among_missing_ones_are_not_stuck(level, gaps):
+    blurred = photograph(Defocus(3))
+    blurred[gaps] = np.nan
+    assert (flaws.prepare(blurred, Defocus(3).kernel()).missing == np.isnan(blurred)).all()
+    assert np.isfinite(restore(blurred, psf=Defocus(3), noise=1)).all()
+
+
 def test_the_edges_of_blur_itself_are_known_in_every_tile(monkeypatch):
     monkeypatch.setattr(tiles, "SIDE", 130)
     exact = blur(scene()[FRAME], 2)

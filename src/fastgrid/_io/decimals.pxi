@@ -12,6 +12,9 @@ from fastgrid._runtime.simd cimport lowest_bit
 
 
 cdef enum:
+    MINUS = 45
+    POINT = 46
+    ZERO = 48
     SLACK = 64  # bytes that may be read after the text
     RUN = 128  # words that are converted at once
     # So many digits make an exact integer, and one division by a power of ten then rounds right.
@@ -30,7 +33,7 @@ ENDS_TOKEN[:] = [byte in b" \t\r\n\f\v,;#\0" for byte in range(256)]
 
 
 cdef inline bint is_digit(uint8_t byte) noexcept nogil:
-    return <uint8_t>(byte - 48) < 10
+    return <uint8_t>(byte - ZERO) < 10
 
 
 cdef inline uint64_t word_at(const uint8_t* text) noexcept nogil:
@@ -42,12 +45,13 @@ cdef inline uint64_t word_at(const uint8_t* text) noexcept nogil:
 
 cdef inline double value_of(uint64_t word, uint64_t size) noexcept nogil:
     """Of a word's first `size` bytes: digits, with at most a minus and a point. Else NaN."""
-    cdef uint64_t minus = word & 255 == 45
-    word = (word ^ (ONES * 48 ^ (-minus & (45 ^ 48)))) << (-8 * size & 63)  # behind zeros
-    cdef uint64_t others = ((word + ONES * 118) | word) & TOPS, point = others >> 7
+    cdef uint64_t minus = word & 255 == MINUS
+    # Each digit becomes its value and a minus 0, and they move to the top, behind zeros.
+    word = (word ^ ONES * ZERO ^ (-minus & (MINUS ^ ZERO))) << (-8 * size & 63)
+    cdef uint64_t others = ((word + ONES * (128 - 10)) | word) & TOPS, point = others >> 7
     cdef uint64_t points = others != 0, before = point - points, byte = (point << 8) - point
-    cdef uint64_t faults = (others & (others - 1) | (word ^ ONES * (46 ^ 48)) & byte
-                            | (size - minus - points - 1 | 8 - size) >> 63)
+    cdef uint64_t several = others & (others - 1), no_point = (word ^ ONES * (POINT ^ ZERO)) & byte
+    cdef uint64_t no_digit = (size - minus - points - 1) >> 63, too_long = (8 - size) >> 63
     word = (word & ~(before | byte)) | (word & before) << 8
     word = (word * 10 + (word >> 8)) & 0x00FF00FF00FF00FFULL
     word = (word * 100 + (word >> 16)) & 0x0000FFFF0000FFFFULL
@@ -55,13 +59,13 @@ cdef inline double value_of(uint64_t word, uint64_t size) noexcept nogil:
                          * (1e2 if point & 0x0000010100000101ULL else 1.0)
                          * (1e4 if point & 0x0000000001010101ULL else 1.0))
     cdef int32_t digits = (<int32_t>word * 10000 + <int32_t>(word >> 32)) * (1 - 2 * <int32_t>minus)
-    return digits / (NAN if faults else scale)
+    return digits / (NAN if several | no_point | no_digit | too_long else scale)
 
 
 cdef inline const uint8_t* read_decimal(const uint8_t* text, double* value) noexcept nogil:
     """Read a short plain decimal, and return its end; or NULL for any other token."""
     cdef uint64_t word = word_at(text)
-    cdef int size = lowest_bit((word - ONES * 45) & TOPS | 1ULL << 63) >> 3  # to a byte under "-"
+    cdef int size = lowest_bit((word - ONES * MINUS) & TOPS | 1ULL << 63) >> 3  # to a lower byte
     value[0] = value_of(word, size)
     if value[0] == value[0] and ENDS_TOKEN[text[size]]:
         return text + size
@@ -72,12 +76,12 @@ cdef inline const uint8_t* read_decimal(const uint8_t* text, double* value) noex
     cdef Py_ssize_t count, decimals = 0
     text = start
     while is_digit(text[0]):
-        digits, text = 10 * digits + text[0] - 48, text + 1
+        digits, text = 10 * digits + text[0] - ZERO, text + 1
     count = text - start
     if text[0] == b".":
         text = point = text + 1
         while is_digit(text[0]):
-            digits, text = 10 * digits + text[0] - 48, text + 1
+            digits, text = 10 * digits + text[0] - ZERO, text + 1
         decimals = text - point
     if not (0 < count + decimals <= EXACT_DIGITS and ENDS_TOKEN[text[0]]):
         return NULL
@@ -129,7 +133,7 @@ cdef inline uint64_t separators(const uint8_t* text) noexcept nogil:
     cdef uint64_t marks = 0
     cdef int k
     for k in range(64):
-        flags[k] = text[k] < 45
+        flags[k] = text[k] < MINUS
     for k in range(8):
         marks |= (word_at(flags + 8 * k) * 0x0102040810204080ULL >> 56) << 8 * k
     return marks

@@ -41,4 +41,4 @@ cdef inline uint64_t word_of(double value, double half) noexcept:
     cdef uint64_t blanks = (0x10 | below(units, 100000) & 0x1000 | below(units, 10000) & 0x100000
                             | below(units, 1000) & 0x10000000)
     cdef uint64_t minus = (blanks ^ blanks >> 8) // 16 * (45 - 32) & -negative & below(0, units)
-    return word + 0x30302E3030303030ULL - blanks + minus & fits  # "00000.00"
+    return (word + 0x30302E3030303030ULL - blanks + minus) & fits  # "00000.00"

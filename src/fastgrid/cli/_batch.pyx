@@ -108,7 +108,8 @@ cdef class Batch:
         cdef double half
         cdef char* end = self.text
         for k in range(count):
-            case, left, end[0] = cases[k], cases[k].cols, b"\n"  # between cases
+            case, left = cases[k], cases[k].cols
+            end[0] = b"\n"  # between cases
             end, self.started = end + self.started, True
             half = half_for(self.error * case.peak, 100)
             for start from 0 <= start < <Py_ssize_t>case.rows * case.cols by SIDE * SIDE:

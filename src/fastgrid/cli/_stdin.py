@@ -47,11 +47,11 @@ class Background:
     def __init__(self, function: "Callable[..., None]") -> None:
         self.function, self.errors = function, list[BaseException]()
         self.busy, self.ready = _thread.allocate_lock(), _thread.allocate_lock()
-        self.arguments: tuple[object, ...] = ()
+        self.arguments: tuple[object, ...] | None = None  # of the last call
         self.ready.acquire()
 
     def start(self, *arguments: object) -> None:
-        if not self.arguments:
+        if self.arguments is None:
             _thread.start_new_thread(self._serve, ())
         self.busy.acquire()
         self.arguments = arguments
@@ -65,7 +65,7 @@ class Background:
     def _serve(self) -> None:
         while self.ready.acquire():
             try:
-                self.function(*self.arguments)
+                self.function(*self.arguments or ())
             except BaseException as error:
                 self.errors.append(error)
             self.busy.release()

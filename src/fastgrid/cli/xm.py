@@ -1,5 +1,7 @@
 """`fastgrid xm`: the best site's value for each case."""
 
+from _thread import get_ident
+
 from fastgrid._convolve.stencil import DiskStencil
 from fastgrid._io.printing import site_line
 from fastgrid._runtime.buffer import Buffer
@@ -21,12 +23,13 @@ ERROR = 6 * 2.0**-53
 
 # Such a case is read in about the time that one thread solves it, so the two go side by side.
 MIDDLING = range(2**14, 2**18 + 1)
+READER = get_ident()
 
 
 def answer(grid: Buffer, radius: float) -> bytes:
     disk = DiskStencil(grid.shape, radius)
     disk.weigh("inverse")
-    search = choose(grid, disk, 1 if grid.shape[0] * grid.shape[1] in MIDDLING else None)
+    search = choose(grid, disk, None if get_ident() == READER else 1)
     if not (values := search.sites(lambda row, col, value: value)):  # every sum is -inf
         raise ValueError("a sum is too large for float64")
     return site_line(values[0], ERROR * search.details()[0][0])

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgrid._imaging.restore.flaws import Prepared
+from fastgrid._imaging.restore.flaws import Mask, Prepared
 from fastgrid._imaging.restore.fourier import Plane, Waves
 from fastgrid._imaging.restore.spectra import Periodogram
 from fastgrid._imaging.restore.torus import Torus, dot
@@ -41,9 +41,25 @@ MAX_STEPS = 400  # only data far cleaner than 8 bits come near it
 MAX_RATIO = 1e4
 
 
+class Scene:
+    """The blur of a scene that ends: the mean of what is `inside`, and 0 where y is unknown."""
+
+    def __init__(self, torus: Torus, inside: Plane, transfer: Waves, known: Mask) -> None:
+        self.torus, self.inside, self.gains = torus, inside, transfer.real.copy()  # a diamond's
+        self.shares: Any = known / np.maximum(torus.filtered(inside, self.gains), 1e-3)
+
+    def blur(self, sharp: Waves) -> Plane:
+        means = self.torus.filtered(self.torus.pixels(sharp) * self.inside, self.gains)
+        means *= self.shares
+        return means
+
+    def adjoint(self, misfit: Plane) -> Waves:
+        return self.torus.waves(self.torus.filtered(misfit * self.shares, self.gains) * self.inside)
+
+
 class Canvas:
     def __init__(self, picture: Prepared, kernel: Floats, noise: float, workers: int) -> None:
-        self.kernel, self.floor = kernel, float(noise)
+        self.kernel, self.floor, self.rounding = kernel, float(noise), picture.rounding
         sides = np.array(picture.pixels.shape)
         self.torus = torus = Torus((sides + kernel.shape + MARGIN).tolist(), workers)
         starts, reach = (torus.shape - sides) // 2, np.array(kernel.shape) // 2
@@ -60,12 +76,16 @@ class Canvas:
         self.clipped = np.zeros(torus.shape, bool)
         self.clipped[self.frame] = picture.clipped
         self.ceiling = picture.pixels.max()
-        self.scene: Plane | None = None  # 1 where there is one, if it ends
+        self.scene: Scene | None = None
         self.fit()
 
     def fit(self) -> None:
-        fit = Periodogram([self.blurred[self.frame]]).fit(self.kernel, self.floor)
-        self.signal, self.fitted_noise = fit.spectra(*self.frequencies, self.floor)
+        periodogram = Periodogram([self.blurred[self.frame]])
+        floor = max(self.floor, periodogram.gathered_noise(self.rounding))
+        fit = periodogram.fit(self.kernel, floor)
+        self.signal, self.fitted_noise = fit.spectra(
+            *self.frequencies, max(floor, self.rounding**0.5)
+        )
         self._assume(np.maximum(self.fitted_noise, OPEN_NOISE**2))
 
     def _assume(self, noise: Plane) -> None:
@@ -113,17 +133,16 @@ class Canvas:
 
     def try_ends(self, ends: Ends, wiener: Waves, stiffness: float) -> Waves:
         """Wiener's estimate for a scene that ends, if that is as likely; else the one given."""
-        torus, scene, ratio = self.torus, np.ones_like(self.blurred), stiffness * self.ratio
+        torus, inside, ratio = self.torus, np.ones_like(self.blurred), stiffness * self.ratio
         for lines, span, (before, after) in zip(
-            (scene, scene.T), self.frame, (ends[:2], ends[2:]), strict=True
+            (inside, inside.T), self.frame, (ends[:2], ends[2:]), strict=True
         ):
             lines[: span.start] *= not before
             lines[span.stop :] *= not after
         pixels = self.blurred[self.frame]
         mirrored = torus.waves(self._extended(pixels, mirror=True))
         start = mirrored * (self.transfer.conj() / (self.squared + ratio + self._damping))
-        self.gains = self.transfer.real.copy()  # the diamond's transfer is real
-        self.shares: Any = ~self.unknown / np.maximum(torus.filtered(scene, self.gains), 1e-3)
+        scene = Scene(torus, inside, self.transfer, ~self.unknown)
         estimate = self._solve_for_x(start, 0 * start, ratio, scene)
 
         def cost(sharp: Waves, blurred: Plane) -> float:
@@ -132,7 +151,7 @@ class Canvas:
             roughness = torus.pixels(sharp * np.sqrt(ratio))[self.seen]
             return dot(misfit, misfit) + dot(roughness, roughness)
 
-        excess = cost(estimate, self._blur(estimate, scene))
+        excess = cost(estimate, scene.blur(estimate))
         excess -= cost(wiener, torus.pixels(self.transfer * wiener))
         # An open border has more unknowns, and each that the data settle saves a noise's worth.
         settled = float((self.squared / (self.squared + ratio)).mean())
@@ -150,20 +169,11 @@ class Canvas:
         """Where S vanishes A does not, quite: undamped, the first steps would overshoot there."""
         return DAMPING / int(max(self.kernel.shape))
 
-    def _blur(self, estimate: Waves, scene: Plane) -> Plane:
-        """Ax on the known pixels, and 0 on the rest."""
-        sums = self.torus.filtered(self.torus.pixels(estimate) * scene, self.gains)
-        means: Plane = sums * self.shares
-        return means
-
-    def _solve_for_x(self, estimate: Waves, centre: Waves, ratio: Plane, scene: Plane) -> Waves:
-        def adjoint(misfit: Plane) -> Waves:
-            return self.torus.waves(self.torus.filtered(misfit * self.shares, self.gains) * scene)
-
+    def _solve_for_x(self, estimate: Waves, centre: Waves, ratio: Plane, scene: Scene) -> Waves:
         self._descend(
             estimate,
-            adjoint(self.blurred - self._blur(estimate, scene)) - ratio * (estimate - centre),
-            lambda step: ratio * step + adjoint(self._blur(step, scene)),
+            scene.adjoint(self.blurred - scene.blur(estimate)) - ratio * (estimate - centre),
+            lambda step: ratio * step + scene.adjoint(scene.blur(step)),
             partial(np.multiply, 1 / (self.squared + ratio + self._damping)),
             self.torus.dot,
         )

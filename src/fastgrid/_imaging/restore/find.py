@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgrid._imaging.restore.flaws import prepare
+from fastgrid._imaging.restore.flaws import Prepared, prepare
 from fastgrid._imaging.restore.fourier import frequencies
 from fastgrid._imaging.restore.psf import Defocus, Motion, spread_points
 from fastgrid._imaging.restore.spectra import Fit, Periodogram, fit_bins
@@ -47,10 +47,13 @@ NO_BLUR = np.ones((1, 1))
 class Evidence:
     """The spectrum of a few patches of a picture."""
 
-    def __init__(
-        self, patches: Sequence[NDArray[np.float32]], reduction: int, is_jpeg: bool
-    ) -> None:
-        self.periodogram, self.reduction, self.is_jpeg = Periodogram(patches), reduction, is_jpeg
+    def __init__(self, pictures: Sequence[Prepared], reduction: int) -> None:
+        scale = max(each.scale for each in pictures)
+        patches = [each.pixels * (each.scale / scale) for each in pictures]
+        rounding = min(each.rounding * (each.scale / scale) ** 2 for each in pictures)
+        self.periodogram, self.reduction = Periodogram(patches), reduction
+        self.is_chart = self.periodogram.gathered_noise(rounding) > 0  # which the model cannot fit
+        self.is_jpeg = is_jpeg = any(each.noise for each in pictures)
         self.has_blocks = is_jpeg and reduction == 1
         self.plain = self.periodogram.fit(NO_BLUR)
         self.chance = EVIDENCE / sum(patch.size for patch in patches)
@@ -81,7 +84,7 @@ class Evidence:
 
     def contradicts(self, kernel: Floats) -> bool:
         """Whether the picture rules out a blur, and those up to a tenth larger or smaller."""
-        if max(kernel.shape) > 2 * self.widest:
+        if self.is_chart or max(kernel.shape) > 2 * self.widest:
             return False
         scales = 1, 0.97, 1.03, 0.94, 1.07, 0.91, 1.11
         return all(self._rules_out(_scaled(kernel, scale)) for scale in scales)
@@ -204,9 +207,7 @@ def _evidence_in(planes: NDArray[Any], reduction: int, kernel: Floats | None) ->
     prepared = [prepare(reduced(window), kernel) for window in chosen]
     if not (usable := [each for each in prepared if each and each.missing.mean() < 0.5]):
         return None
-    scale = max(each.scale for each in usable)
-    is_jpeg = any(each.noise for each in usable)
-    return Evidence([each.pixels * (each.scale / scale) for each in usable], reduction, is_jpeg)
+    return Evidence(usable, reduction)
 
 
 def find_blur(planes: NDArray[Any]) -> Defocus | Motion | None:

@@ -1,4 +1,4 @@
-"""What a camera adds that no blur explains: stuck pixels, clipping and JPEG's blocks."""
+"""What a camera adds that no blur explains: stuck pixels, clipping, rounding and JPEG's blocks."""
 
 import math
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -21,7 +21,7 @@ STUCK = 6.0  # deviations of the noise by which a stuck pixel stands out
 WIDE = 0.1  # a blur with no larger weight leaves no detail that looks stuck
 CLIPPED = 1e-4  # the least share of the pixels at the highest value that is taken for clipping
 JPEG_BLOCK = 8
-JPEG_RUN = 16
+JPEG_RUN = 16  # pixels along a border that are averaged
 # The noise that stands for JPEG's error, over the jump at its blocks' borders. The error gathers
 # at low frequencies, where the spectral fit cannot see it. Chosen on the tuning pictures.
 JPEG_NOISE = 3.7
@@ -33,7 +33,8 @@ class Prepared(NamedTuple):
     pixels: Plane
     missing: Mask
     clipped: Mask
-    noise: float  # a floor
+    noise: float  # a floor, for a JPEG
+    rounding: float  # the variance of its error
     offset: float
     scale: float
 
@@ -61,7 +62,19 @@ def prepare(picture: Floats, kernel: Floats | None) -> Prepared | None:
     clipped &= piles_up and (
         math.log2(abs(high) * peak + 1).is_integer() or _is_noisy(pixels, clipped)
     )
-    return Prepared(pixels, missing, clipped, _jpeg_noise(pixels), mean * peak, spread * peak)
+    errors = _jpeg_noise(pixels), _rounding(picture) / spread**2
+    return Prepared(pixels, missing, clipped, *errors, mean * peak, spread * peak)
+
+
+def _rounding(picture: Floats) -> float:
+    """0 unless the values are evenly spaced. A flat area has no error to speak of."""
+    samples = (lines[:: 1 + len(lines) // 32] for lines in (picture, picture.T))
+    rises = np.concatenate([abs(np.diff(lines)).ravel() for lines in samples])
+    steps = np.sort(rises[rises > 1e-12])
+    gaps = np.diff(steps, prepend=0)
+    step = float(gaps.min(initial=1, where=gaps > 1e-12))
+    is_even = abs(steps / step - (steps / step).round()).max(initial=0) < 0.01
+    return float(is_even * min(2 * steps.size / max(rises.size, 1), 1) * step**2 / 12)
 
 
 def _is_noisy(pixels: Plane, clipped: Mask) -> bool:
@@ -97,12 +110,12 @@ def _jpeg_noise(pixels: Plane) -> float:
     """From how much more the picture jumps at every eighth pixel, down and across alike."""
     if min(pixels.shape) < 8 * JPEG_BLOCK:
         return 0
-    plain = min(_block_jump(lines[:: 1 + len(lines) // 128]) for lines in (pixels, pixels.T))
+    views = pixels, pixels.T
+    if not all(_block_jump(lines[:: 1 + len(lines) // 128]) for lines in views):
+        return 0
     # Means along the borders keep the errors of the lowest frequencies, which every block has.
-    return plain and JPEG_NOISE * min(
-        _block_jump(lines[len(lines) % JPEG_RUN :].reshape(-1, JPEG_RUN, lines.shape[1]).mean(1))
-        for lines in (pixels, pixels.T)
-    )
+    runs = (lines[len(lines) % JPEG_RUN :].reshape(-1, JPEG_RUN, lines.shape[1]) for lines in views)
+    return JPEG_NOISE * min(_block_jump(each.mean(axis=1)) for each in runs)
 
 
 def _block_jump(lines: Plane) -> float:

@@ -54,9 +54,9 @@ def correct(planes, layers, double deviation, float[:, :] out, int workers):
     cdef const float[:, :, :, ::1] weights
     cdef Network net
     cdef Py_ssize_t k, dilation, lines = 0, bands = round_up(ceil_div(len(out), BAND), 2)
-    net.out, net.rows, net.cols, net.pitch = &out[0, 0], len(out), out.shape[1], out.strides[0] // 4
-    net.depth, net.deviation, net.halo, net.band = len(layers), deviation, 0, ceil_div(len(out),
-                                                                                       bands)
+    net.out, net.deviation, net.depth, net.halo = &out[0, 0], deviation, len(layers), 0
+    net.rows, net.cols, net.pitch = len(out), out.shape[1], out.strides[0] // sizeof(float)
+    net.band = ceil_div(net.rows, bands)
     for k, plane in enumerate(planes):
         net.inputs[k] = &plane[0, 0]
     for k, (weights, dilation) in enumerate(layers):

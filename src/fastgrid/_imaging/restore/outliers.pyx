@@ -1,14 +1,14 @@
 """How far each pixel stands out from its neighbours."""
 
-from fastgrid._runtime.simd cimport LANES, load, splat, store, vector, vmax, vmin
+from fastgrid._runtime.simd cimport LANES, load, nan_to_zero, splat, store, vector, vmax, vmin
 
 
 def prominence(const double[:, ::1] picture, double leeway, double[:, ::1] out):
     """How far each inner pixel lies beyond all but one of its eight neighbours, less `leeway`
-    times the range of the middle six. A NaN among the neighbours is passed over. The width of
-    `out` is a multiple of 8."""
+    times the range of the middle six. One NaN among the neighbours is passed over, and with more
+    nothing stands out. The width of `out` is a multiple of 8."""
     cdef Py_ssize_t i, j, k, stride = picture.shape[1]
-    cdef vector value, highest, high, low, lowest
+    cdef vector value, known, highest, high, low, lowest
     cdef const double* corner
     with nogil:
         for i in range(out.shape[0]):
@@ -16,10 +16,13 @@ def prominence(const double[:, ::1] picture, double leeway, double[:, ::1] out):
                 corner = &picture[i, j]
                 highest = high = splat(-1e300)
                 lowest = low = splat(1e300)
+                known = splat(0)
                 for k in range(9):
                     if k != 4:
                         value = load(corner + k // 3 * stride + k % 3)
+                        known += nan_to_zero(value * 0 + 1)
                         high, low = vmax(vmin(highest, value), high), vmin(vmax(lowest, value), low)
                         highest, lowest = vmax(value, highest), vmin(value, lowest)
                 value = load(corner + stride + 1)
-                store(&out[i, j], vmax(value - high, low - value) - leeway * (high - low))
+                value = vmax(value - high, low - value) - leeway * (high - low)
+                store(&out[i, j], vmin((known - 6) * 1e300, value))

@@ -22,7 +22,7 @@ cdef enum:
     SIDE = 8
     HALO = SIDE - 1
     ROW_STEP = 2  # a block on every row gains 0.03 dB for twice the work
-    TILE = 136  # a multiple of ROW_STEP whose scratch, 0.3 MB, stays in L2
+    TILE = 136  # a multiple of ROW_STEP whose scratch, 0.4 MB, stays in L2
     SPAN = TILE + 3 * SIDE  # a tile with its halo, in whole vectors
 
 # cos(kπ/16) / 2, the entries of the orthonormal DCT-II matrix.

@@ -40,6 +40,7 @@ COLOUR_PENALTY = 1e4  # on the slope of n for a blur of radius 1; it falls as 1 
 LIFT = 0.5  # how far n is raised towards its peak
 TREND = 1.2  # in radii of the blur: the lags that shape S² but for its zeros
 FLOOR_SHARE = 0.1  # of a stated noise's power, that the fit may not take for the scene
+GATHERED = 2.0  # times its variance: white noise has half of its power under 0.7
 MAX_RISE = 0.1  # of f from knot to knot
 MAX_SAMPLES = 120_000  # a tuning picture's size: a larger one must not outvote the penalties
 
@@ -112,6 +113,17 @@ class Periodogram:
         )
         self.cells = (knot * CELLS_PER_KNOT).astype(np.int32) * DIRECTION_CELLS
         self.cells += direction + DIRECTION_CELLS * (direction < 0)
+
+    def gathered_noise(self, rounding: float) -> float:
+        """The noise to assume if an error of this variance is far from white; otherwise 0.
+
+        A chart with no noise rounds alike all along an edge, so the error lies on a few
+        coefficients. Those are the weakest that hold half of its power between them.
+        """
+        level = GATHERED * rounding
+        while np.minimum(self.power, level).mean() < rounding / 2 and level < self.power.max():
+            level *= 2
+        return math.sqrt(2 * level) if level > GATHERED * rounding else 0
 
     def squared_transfer(self, kernel: Floats, smoothed: bool = False) -> Plane:
         """S² as the windows show it: with its zeros a little filled; or only its trend."""

@@ -93,5 +93,5 @@ def restore_planes(
             out[index, rows, cols] += sharp
             observer.get()(done / len(jobs))
     for plane in out:  # A tile with no data at all takes the mean of the rest.
-        if np.isnan(plane.sum()):
+        if np.isnan(plane.min()):
             plane[np.isnan(plane)] = np.nanmean(plane)
