@@ -24,7 +24,7 @@ from fastgrid._runtime.simd cimport (
 from fastgrid._runtime.threads cimport Worker, parallel_for
 
 cdef enum:
-    MAX_INPUTS = 4
+    MAX_INPUTS = 8
     MAX_LAYERS = 8
     BAND = 96  # rows in a task, at most
     # The sums of so many channels, on so many vectors of columns, stay in registers.

@@ -63,16 +63,17 @@ def restore_plane(
         wiener = canvas.try_ends(ends, wiener, ROUNDS[0].stiffness)
 
     squared = canvas.squared
-    clean = noisy = linear = torus.pixels(wiener)
+    clean = noisy = torus.pixels(wiener)
     # Small blocks cannot tell faint, broad detail from noise, though the whole picture can.
-    trusted = torus.filtered(linear, squared / (squared + TRUST * canvas.ratio))
+    trusted = torus.filtered(noisy, squared / (squared + TRUST * canvas.ratio))
+    earlier = [trusted, noisy]
     for number, (stiffness, push, threshold) in enumerate(ROUNDS):
         ratio = stiffness * canvas.ratio
         if number:
             noisy = torus.pixels(canvas.solve(torus.waves(clean + push * (clean - noisy)), ratio))
+            earlier += [clean, noisy]
         variances = denoiser.block_variances(canvas.noise * squared / (squared + ratio) ** 2)
         shrunk = denoiser.shrink(noisy - trusted, clean - trusted, threshold * variances) + trusted
-        estimates = (shrunk, noisy, clean, linear) if number else (shrunk, noisy, trusted)
-        clean = denoiser.correct(estimates, variances.mean() ** 0.5, number)
+        clean = denoiser.correct([shrunk, *earlier], variances.mean() ** 0.5, number)
     sharp: Floats = clean[canvas.frame].astype(np.float64) * picture.scale + picture.offset
     return sharp
