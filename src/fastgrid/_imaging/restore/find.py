@@ -38,7 +38,7 @@ SHORT_LENGTH = 6.0  # Such a motion has two stripes at most, which level strokes
 LEAST_LOSS = 0.02  # of a blur that is contradicted
 EVIDENCE = 100.0  # in all: a small picture reaches those by chance
 MOST_COLOUR = 3.0  # the range of the noise's log power; true blurs left under 1
-WHITE = 0.25  # that range, where the noise is no part of the scene
+WHITE = 0.15  # that range, where the noise is no part of the scene
 JPEG_LEEWAY = 3.0
 
 NO_BLUR = np.ones((1, 1))
@@ -78,7 +78,7 @@ class Evidence:
         if (colour := np.ptp(fit.curves[-1])) < WHITE:
             # Plain noise hides the finer detail, so only the rest of the spectrum can tell.
             signal, noise = self.plain.spectra(*frequencies(self.periodogram.shape), 0)
-            least, chance = least * float(np.mean(signal / (signal + noise))), chance / 2
+            least, chance = least * float(np.mean(signal / (signal + noise))) / 2, chance / 2
         least = max(least, chance, DOUBTFUL_GAIN * (self.has_blocks or is_short))
         return blur if colour < 2 * MOST_COLOUR and min(self.gains(blur, fit)) > least else None
 
