@@ -87,7 +87,7 @@ def lonlat_cover(
     inside = on_grid(np.transpose(poles), shape)
     if inside.any() or east - west > 330 or not on_map.all():
         west, east = round(lon[middle]) - 180, round(lon[middle]) + 180
-    south, north = -90 if inside[0] else south, 90 if inside[1] else north
+    south, north = np.where(inside, [-90, 90], [south, north]).tolist()
     bounds = west - width, south - height, east + width, north + height
     return lonlat_grid(bounds, height, width)
 

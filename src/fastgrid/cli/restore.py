@@ -30,7 +30,9 @@ def main(argv: list[str]) -> None:
     def sharpen(picture: Dataset, progress: Progress) -> Array:
         planes = given = np.asarray(picture.bands)
         if picture.alphas:  # What is hidden says nothing of the scene.
-            hidden = np.repeat(np.equal(picture.alphas, 0), len(planes) // picture.pages, axis=0)
+            hidden = np.repeat(
+                np.asarray(picture.alphas) == 0, len(planes) // picture.pages, axis=0
+            )
             planes = np.ma.array(planes, mask=hidden & ~hidden.all(axis=(1, 2), keepdims=True))
 
         def hear(news: float | Blur) -> None:

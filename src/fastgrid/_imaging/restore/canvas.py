@@ -35,7 +35,7 @@ LEEWAY = 1.0  # in noise variances, for each unknown of an open border; crops to
 # it: trusting the data further spreads ghosts of the border over the picture.
 OPEN_NOISE = 5e-4
 OUTLIER = 7.0  # deviations of the noise
-MAX_STEPS = 400  # only data far cleaner than 8 bits come near it
+MAX_STEPS = 400  # only data with next to no noise come near it
 
 # R past this shuts a frequency out just as well, and float32 must hold its products.
 MAX_RATIO = 1e4
@@ -83,9 +83,8 @@ class Canvas:
         periodogram = Periodogram([self.blurred[self.frame]])
         floor = max(self.floor, periodogram.gathered_noise(self.rounding))
         fit = periodogram.fit(self.kernel, floor)
-        self.signal, self.fitted_noise = fit.spectra(
-            *self.frequencies, max(floor, self.rounding**0.5)
-        )
+        floor = max(floor, self.rounding**0.5)
+        self.signal, self.fitted_noise = fit.spectra(*self.frequencies, floor)
         self._assume(np.maximum(self.fitted_noise, OPEN_NOISE**2))
 
     def _assume(self, noise: Plane) -> None:

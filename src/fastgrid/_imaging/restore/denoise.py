@@ -37,12 +37,9 @@ class Denoiser:
         basis = np.cos(np.outer(range(BLOCK), np.arange(0.5, BLOCK)) * (np.pi / BLOCK))
         basis /= np.linalg.norm(basis, axis=1, keepdims=True)
         # The power of each basis vector at each frequency.
+        waves = (np.exp(1j * np.pi * np.outer(range(BLOCK), each)) for each in (down, across))
         self.down, self.across = (
-            abs(
-                np.einsum("kl,lw", basis, np.exp(1j * np.pi * np.outer(range(BLOCK), each)))
-            ).astype(np.float32)
-            ** 2
-            for each in (down, across)
+            abs(np.einsum("kl,lw", basis, each)).astype(np.float32) ** 2 for each in waves
         )
 
     def block_variances(self, power: Plane) -> Floats:

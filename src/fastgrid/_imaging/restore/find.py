@@ -101,13 +101,13 @@ class Evidence:
         from scipy import special
 
         columns, side = self.periodogram.columns, min(self.periodogram.shape)
-        magnitude = np.hypot(*frequencies(self.periodogram.shape)).ravel()
-        ring = np.rint(magnitude * side / 2).astype(np.intp)
+        exact = np.hypot(*frequencies(self.periodogram.shape)).ravel()
+        ring = np.rint(exact * side / 2).astype(np.intp)
         counts = np.bincount(ring, columns[:, 0])
         used = counts > 0
         power, knot, magnitude = (
             np.bincount(ring, columns[:, 0] * values)[used] / counts[used]
-            for values in (columns[:, 1], columns[:, 2], magnitude)
+            for values in (columns[:, 1], columns[:, 2], exact)
         )
         radii = LEAST_RADIUS * RADIUS_STEP ** np.arange(
             math.log(self.widest / 2 / LEAST_RADIUS, RADIUS_STEP)

@@ -57,7 +57,7 @@ def prepare(picture: Floats, kernel: Floats | None) -> Prepared | None:
     pixels = fill(((picture - mean) / spread).astype(np.float32), missing)
     clipped = (picture == high) & ~missing
     below = float(known.max(initial=low, where=known < high))
-    piles_up = clipped.sum() > max(CLIPPED * picture.size, 2 * np.count_nonzero(known == below), 8)
+    piles_up = clipped.sum() > max(CLIPPED * picture.size, 2 * int(np.sum(known == below)), 8)
     # With no noise, a flat top may be the scene's own, unless it is a full scale.
     clipped &= piles_up and (
         math.log2(abs(high) * peak + 1).is_integer() or _is_noisy(pixels, clipped)
