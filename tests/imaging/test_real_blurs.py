@@ -176,6 +176,14 @@ def test_jpeg_errors_are_not_sharpened(psf):
     assert psnr(restore(jpeg, psf=psf)) > psnr(jpeg) + 1
 
 
+def test_streaks_in_a_jpeg_are_no_detail_of_a_wide_blur(rng):
+    streaks = ndimage.uniform_filter1d(rng.normal(0, 6, (256, 256)), 9)
+    picture = Image.fromarray((photograph(Defocus(14)) + streaks).astype("u1"))
+    picture.save(file := io.BytesIO(), "JPEG", quality=75)
+    jpeg = np.asarray(Image.open(file))
+    assert psnr(restore(jpeg, psf=Defocus(14), noise=0.1)) > psnr(jpeg) + 1
+
+
 def test_tiles_have_no_seams_and_large_holes_are_filled(monkeypatch):
     blurred = photograph(Defocus(2.5))
     whole = restore(blurred, psf=Defocus(2.5))

@@ -34,6 +34,9 @@ LEEWAY = 1.0  # in noise variances, for each unknown of an open border; crops to
 # With less noise than this, in a picture scaled to ±1, what is unknown beyond the frame outweighs
 # it: trusting the data further spreads ghosts of the border over the picture.
 OPEN_NOISE = 5e-4
+# The most of P times the frequency squared. Under a wide blur, JPEG's finest errors would pass for
+# a scene that is all grain.
+JPEG_DETAIL = 0.1
 OUTLIER = 7.0  # deviations of the noise
 MAX_STEPS = 400  # only data with next to no noise come near it
 
@@ -75,7 +78,7 @@ class Canvas:
         self.unknown[self.frame] = picture.missing | picture.clipped
         self.clipped = np.zeros(torus.shape, bool)
         self.clipped[self.frame] = picture.clipped
-        self.ceiling = picture.pixels.max()
+        self.ceiling, self.is_jpeg = picture.pixels.max(), picture.noise > 0
         self.scene: Scene | None = None
         self.fit()
 
@@ -85,6 +88,9 @@ class Canvas:
         fit = periodogram.fit(self.kernel, floor)
         floor = max(floor, self.rounding**0.5)
         self.signal, self.fitted_noise = fit.spectra(*self.frequencies, floor)
+        if self.is_jpeg:
+            down, across = self.frequencies
+            self.signal /= 1 + self.signal * (down**2 + across**2) / JPEG_DETAIL
         self._assume(np.maximum(self.fitted_noise, OPEN_NOISE**2))
 
     def _assume(self, noise: Plane) -> None:
