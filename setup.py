@@ -1,4 +1,4 @@
-"""Compile the Cython modules: the vector kernels once per SIMD level, the rest once.
+"""Compile the Cython modules. Each becomes one C file, which is compiled for each of its levels.
 
 FASTGRID_CHECKED=1 turns Cython's bounds checks on and memory reuse off, for the sanitizers.
 """
@@ -6,84 +6,117 @@ FASTGRID_CHECKED=1 turns Cython's bounds checks on and memory reuse off, for the
 import os
 import sysconfig
 from pathlib import Path
+from typing import NamedTuple
 
-from Cython.Build import cythonize
 from setuptools import Extension, setup
+from setuptools.command.build_ext import build_ext
 
-SIMD_HEADER = Path("src/fastgrid/_runtime/simd.h")
-VECTOR_KERNELS = [
-    "_batch",
-    "cases",
-    "coverage",
-    "elimination",
-    "float32",
-    "float64",
-    "globe_sums",
-    "network",
-    "outliers",
-    "shrink",
-    "transform",
-    "widths",
-]
-# These give the same bits at every level, so they may not fuse a multiply with an add.
-UNFUSED_KERNELS = ["_batch", "cases", "elimination"]
-SINGLE_KERNELS = ["float32", "network", "shrink", "transform"]  # their vectors hold float32
 
-CHECKED = os.environ.get("FASTGRID_CHECKED") == "1"
+class Build(NamedTuple):
+    levels: tuple[str, ...] = ()  # of a vector kernel. At any other, it uses the build below.
+    single: bool = False  # its vectors hold float32
+    fused: bool = False  # it may fuse a multiply with an add, so last bits differ between levels
+
+
+EVERY_LEVEL = ("baseline", "avx2", "avx512")
+
+# The slowest to compile come first, so that the cores finish together. Any other module is plain:
+# it is built once, for the baseline.
+MODULES = {
+    "_convolve/float32": Build(EVERY_LEVEL, single=True, fused=True),
+    "_convolve/float64": Build(EVERY_LEVEL, fused=True),
+    "_sites/globe_sums": Build(EVERY_LEVEL, fused=True),
+    "_io/cases": Build(("baseline", "avx512")),  # its 64-bit multiplies fill no AVX2 vector
+    "_imaging/restore/transform": Build(EVERY_LEVEL, single=True, fused=True),
+    "_imaging/deblur/elimination": Build(EVERY_LEVEL),
+    "_sites/coverage": Build(EVERY_LEVEL, fused=True),
+    "_obstacles/widths": Build(EVERY_LEVEL),
+    "cli/_batch": Build(EVERY_LEVEL),
+    "_imaging/restore/network": Build(EVERY_LEVEL, single=True, fused=True),
+    "_imaging/restore/shrink": Build(EVERY_LEVEL, single=True, fused=True),
+}
+
+# The features that `cpu_level` in simd.h probes. GCC has no names for their sets before version 11.
+AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mlzcnt", "-mmovbe", "-mf16c", "-mpopcnt"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512cd", "-mavx512dq", "-mavx512vl"]
+LEVELS = {"baseline": [], "avx2": AVX2, "avx512": [*AVX512, "-mprefer-vector-width=512"]}
+FLAGS = ["-O3", "-g0", "-fno-math-errno", "-Wno-all"]  # warnings take a twentieth of the time
+# Cython's own helpers then call CPython rather than inline it, which saves as much again.
+LEAN_HELPERS = [("CYTHON_USE_PYLONG_INTERNALS", "0"), ("CYTHON_FAST_THREAD_STATE", "0")]
+
 PLATFORM = sysconfig.get_platform()
-LEVELS = {"baseline": []}
-if PLATFORM == "linux-x86_64":
-    LEVELS["avx2"] = ["-march=x86-64-v3"]
-    LEVELS["avx512"] = ["-march=x86-64-v4", "-mprefer-vector-width=512"]
+CHECKED = os.environ.get("FASTGRID_CHECKED") == "1"
+PACKAGE = Path("src/fastgrid")
+HEADER = PACKAGE / "_runtime/simd.h"
+GENERATED = Path("build/checked" if CHECKED else "build/cython")
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": CHECKED,
+    "initializedcheck": CHECKED,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+    "autotestdict": False,
+    "binding": False,
+    "emit_code_comments": False,
+    "optimize.unpack_method_calls": False,
+    "freethreading_compatible": True,
+}
 
 
-def extension(name, source, flags=()):
-    common = ["-O3", "-g0", "-fno-math-errno", "-Wno-unused-function"]
-    fused = source.stem in VECTOR_KERNELS and source.stem not in UNFUSED_KERNELS
-    common.append(f"-ffp-contract={'fast' if fused else 'off'}")
-    macros = {"FASTGRID_CHECKED": CHECKED, "SINGLE": source.stem in SINGLE_KERNELS}
+def extension(name, source, depends, build, level):
+    flags = [*FLAGS, f"-ffp-contract={'fast' if build.fused else 'off'}", *LEVELS[level]]
+    switches = [("FASTGRID_CHECKED", f"{CHECKED:d}"), ("SINGLE", f"{build.single:d}")]
     return Extension(
-        name,
+        ".".join(["fastgrid", *name.split("/")]),
         [source.as_posix()],
-        include_dirs=[str(SIMD_HEADER.parent)],
-        depends=[SIMD_HEADER.as_posix()],
-        define_macros=[(macro, str(int(value))) for macro, value in macros.items()],
-        extra_compile_args=[] if PLATFORM.startswith("win") else [*common, *flags],
+        include_dirs=[HEADER.parent.as_posix()],
+        depends=[HEADER.as_posix(), depends.as_posix()],
+        define_macros=[*LEAN_HELPERS, *switches],
+        extra_compile_args=[] if PLATFORM.startswith("win") else flags,
     )
 
 
-def extensions(source):
-    """One for a plain module, and one for each level of a vector kernel."""
-    relative = source.relative_to("src")
-    name = ".".join(relative.with_suffix("").parts)
-    if source.stem not in VECTOR_KERNELS:
-        yield extension(name, source)
+def extensions(module, build):
+    """A plain module, or a vector kernel's `NAME_LEVEL` for each of its levels."""
+    c_file = GENERATED / PACKAGE / f"{module}.c"
+    if not build.levels:
+        yield extension(module, c_file, c_file, build, "baseline")
         return
-    # Cythonizing one file twice leaks flags between the copies, so each level gets a stub.
-    for level, flags in LEVELS.items():
-        stub, text = Path("build/stubs", level, source.name), f'include "{relative.as_posix()}"\n'
-        if not stub.exists() or stub.read_text() != text:
-            stub.parent.mkdir(parents=True, exist_ok=True)
-            stub.write_text(text)
-        yield extension(f"{name}_{level}", stub, flags)
+    # Each level needs an object file and an entry point of its own, so it gets a two-line source.
+    for level in build.levels if PLATFORM == "linux-x86_64" else ["baseline"]:
+        source = c_file.with_stem(f"{c_file.stem}_{level}")
+        if not source.exists():
+            source.parent.mkdir(parents=True, exist_ok=True)
+            rename = f"#define PyInit_{c_file.stem} PyInit_{source.stem}"
+            source.write_text(f'{rename}\n#include "{c_file.name}"\n')
+        yield extension(f"{module}_{level}", source, c_file, build, level)
 
 
-setup(
-    ext_modules=cythonize(
-        [each for source in sorted(Path("src").rglob("*.pyx")) for each in extensions(source)],
-        build_dir="build/checked" if CHECKED else "build/cython",
-        include_path=["src"],
-        compiler_directives={
-            "language_level": 3,
-            "boundscheck": CHECKED,
-            "initializedcheck": CHECKED,
-            "wraparound": False,
-            "cdivision": True,
-            "auto_pickle": False,
-            "autotestdict": False,
-            "binding": False,
-            "freethreading_compatible": True,
-        },
-    ),
-    options={"build_ext": {"parallel": os.cpu_count()}},
-)
+def all_modules():
+    found = (path.relative_to(PACKAGE).with_suffix("") for path in sorted(PACKAGE.rglob("*.pyx")))
+    return MODULES | {path.as_posix(): Build() for path in found if path.as_posix() not in MODULES}
+
+
+class CythonizeAndBuild(build_ext):
+    """pip runs this file three times, and only the build needs Cython."""
+
+    def run(self):
+        from Cython.Build import cythonize
+
+        cythonize(
+            [f"{PACKAGE.as_posix()}/{module}.pyx" for module in all_modules()],
+            build_dir=GENERATED.as_posix(),
+            include_path=["src"],
+            compiler_directives=DIRECTIVES,
+            nthreads=os.cpu_count(),
+        )
+        super().run()
+
+
+if __name__ == "__main__":  # Cython's worker processes may import this file
+    setup(
+        ext_modules=[each for entry in all_modules().items() for each in extensions(*entry)],
+        cmdclass={"build_ext": CythonizeAndBuild},
+        options={"build_ext": {"parallel": os.cpu_count()}},
+    )

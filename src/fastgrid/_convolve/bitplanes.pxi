@@ -16,7 +16,6 @@ from fastgrid._runtime.simd cimport (
     blend,
     ceil_div,
     load,
-    load_doubles,
     scalar,
     splat,
     store,
@@ -43,17 +42,17 @@ cdef inline uint64_t* bit_plane(const Tile* tile, int index) noexcept nogil:
     return tile.bits + index * bit_plane_size(&tile.seen, tile.offsets) + 1
 
 
-cdef inline uint64_t mark_word(const double* values, Py_ssize_t count,
+cdef inline uint64_t mark_word(const scalar* values, Py_ssize_t count,
                                double least) noexcept nogil:
     """A bit for each of up to 64 values whose magnitude is at least `least`."""
     cdef uint64_t word = 0
     cdef Py_ssize_t j, whole = count - count % LANES
     if count >= 64:
         for j from 0 <= j < 64 by LANES:
-            word |= <uint64_t>at_least(vabs(load_doubles(values + j)), splat(least)) << j
+            word |= <uint64_t>at_least(vabs(load(values + j)), splat(least)) << j
         return word
     for j from 0 <= j < whole by LANES:
-        word |= <uint64_t>at_least(vabs(load_doubles(values + j)), splat(least)) << j
+        word |= <uint64_t>at_least(vabs(load(values + j)), splat(least)) << j
     for j in range(whole, count):
         word |= <uint64_t>(fabs(values[j]) >= least) << j
     return word
@@ -83,7 +82,7 @@ cdef void mark_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef const Tile* tile = (<Marking*>job).tile
     cdef Py_ssize_t row, k, cols = tile.seen.cols, pitch = pitch_for(cols, tile.offsets)
     cdef uint64_t* marks = (<Marking*>job).marks
-    cdef const double* cells
+    cdef const scalar* cells
     for row in range(band_start(tile.seen.rows, band), band_start(tile.seen.rows, band + 1)):
         cells = read_row(&tile.source, tile.seen.top + row, tile.seen.left, cols,
                          scratch_row(tile, worker))

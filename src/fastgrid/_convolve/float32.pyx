@@ -9,14 +9,14 @@ from libc.math cimport INFINITY, NAN
 
 from fastgrid._convolve.stencil cimport Offsets, Stencil
 from fastgrid._convolve.tile cimport Tile, TileKernel
-from fastgrid._runtime.buffer cimport Buffer, convert_row
+from fastgrid._runtime.buffer cimport Buffer, read_doubles
 from fastgrid._runtime.simd cimport SCALAR_MAX
 from fastgrid._runtime.threads cimport Worker
 
 include "fastgrid/_convolve/load.pxi"
 include "fastgrid/_convolve/mean.pxi"
 include "fastgrid/_convolve/slide.pxi"
-include "fastgrid/_convolve/fft.pxi"
+include "fastgrid/_fft/passes.pxi"
 include "fastgrid/_convolve/overlap_save.pxi"
 include "fastgrid/_convolve/bitplanes.pxi"
 include "fastgrid/_convolve/plan.pxi"
@@ -88,8 +88,8 @@ def is_worth_trying(Buffer grid, Stencil stencil):
     cdef double value, highest = -INFINITY
     cdef int k, level = 0
     for k in range(SAMPLES):
-        convert_row(&grid.source, grid.source.rows * k // SAMPLES,
-                    grid.source.cols * (7 * k % SAMPLES) // SAMPLES, 1, &value)
+        value = read_doubles(&grid.source, grid.source.rows * k // SAMPLES,
+                             grid.source.cols * (7 * k % SAMPLES) // SAMPLES, 1, &value)[0]
         if value > highest:
             highest, level = value, 0
         level += value == highest

@@ -11,7 +11,7 @@ from fastgrid._runtime.buffer cimport Buffer
 include "fastgrid/_convolve/load.pxi"
 include "fastgrid/_convolve/mean.pxi"
 include "fastgrid/_convolve/slide.pxi"
-include "fastgrid/_convolve/fft.pxi"
+include "fastgrid/_fft/passes.pxi"
 include "fastgrid/_convolve/overlap_save.pxi"
 include "fastgrid/_convolve/bitplanes.pxi"
 include "fastgrid/_convolve/direct.pxi"

@@ -42,11 +42,15 @@ cdef inline LaneStats merged(LaneStats a, LaneStats b) noexcept nogil:
                      a.probe + b.probe)
 
 
-cdef const double* read_row(const Source* source, Py_ssize_t row, Py_ssize_t col,
-                            Py_ssize_t count, double* scratch) noexcept nogil:
-    if is_plain(source, sizeof(double)):
-        return <const double*>cell_at(&source.cells, row, col)
-    convert_row(source, row, col, count, scratch)
+cdef const scalar* read_row(const Source* source, Py_ssize_t row, Py_ssize_t col,
+                            Py_ssize_t count, scalar* scratch) noexcept nogil:
+    """Part of a row: where it lies if it holds scalars, and otherwise converted in `scratch`."""
+    if is_plain(source, sizeof(scalar)):
+        return <const scalar*>cell_at(&source.cells, row, col)
+    if SINGLE:
+        convert_row(source, row, col, count, <float*>scratch)
+    else:
+        convert_row(source, row, col, count, <double*>scratch)
     return scratch
 
 
@@ -57,14 +61,6 @@ cdef inline vector observe(LaneStats* lanes, vector cells, bint transforming) no
     if transforming:
         lanes.energy += cells * cells
     return cells
-
-
-cdef void convert_scalars(const Source* source, Py_ssize_t row, Py_ssize_t col, Py_ssize_t count,
-                          scalar* out) noexcept nogil:
-    if SINGLE:
-        convert_row(source, row, col, count, <float*>out)
-    else:
-        read_row(source, row, col, count, <double*>out)
 
 
 cdef inline vector load_cells(const void* cells, Py_ssize_t j, bint doubles) noexcept nogil:
@@ -109,6 +105,5 @@ cdef inline void load_row(const Tile* tile, Py_ssize_t row, scalar* out, LaneSta
         copy_row(tile, row, cells, True, out, lanes, transforming)
         return
     if not is_plain(&tile.source, sizeof(scalar)):
-        convert_scalars(&tile.source, row, tile.seen.left, tile.seen.cols, out)
-        cells = out
+        cells = read_row(&tile.source, row, tile.seen.left, tile.seen.cols, out)
     copy_row(tile, row, cells, False, out, lanes, transforming)

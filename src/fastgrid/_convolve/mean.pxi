@@ -56,7 +56,7 @@ cdef struct Division:
 cdef void divide_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef const Tile* tile = (<Division*>job).tile
     cdef const Tile* weights = (<Division*>job).weights
-    cdef Totals totals = Totals(<scalar*>scratch_row(tile, worker), NULL, NULL)
+    cdef Totals totals = Totals(scratch_row(tile, worker), NULL, NULL)
     cdef const scalar* divisors
     cdef scalar* out
     cdef Stats stats = tile.stats

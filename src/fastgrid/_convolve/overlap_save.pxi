@@ -5,17 +5,19 @@ columns recurse, depth first, until LANES rows are left. Those are transposed in
 vectors, transformed, multiplied by the stencil's spectrum, and sent back the way they came, so
 all but the first pass or two run in cache. The stencil is even, so its spectrum is real.
 
-Needs fft.pxi (advanced, butterfly, Complex, fetch, LAST_RADIX, merge, Pass, pass_of, Passes,
-Planes, put, split); load.pxi (LaneStats, load_row, new_lane_stats, reduce_lanes).
+Needs passes.pxi (advanced, butterfly, Complex, fetch, merge, Pass, pass_of, Planes, put, roots_of,
+split); load.pxi (LaneStats, load_row, new_lane_stats, reduce_lanes).
 """
 
 from libc.math cimport INFINITY, NAN, sqrt
 
-from fastgrid._convolve.tile cimport BANDS, MAX_LANES, Stats, Tile, band_start, clear, in_bands
+from fastgrid._convolve.tile cimport BANDS, Stats, Tile, band_start, clear, in_bands
+from fastgrid._fft.schedule cimport LAST_RADIX, Passes
 from fastgrid._runtime.buffer cimport BELOW_CEILING, FLOAT64, VALUES, Box, Source, Strided
 from fastgrid._runtime.simd cimport (
     LANES,
     LINE,
+    MAX_LANES,
     SCALAR_EPSILON,
     SCALAR_MAX,
     SCALAR_MIN,
@@ -151,7 +153,7 @@ cdef void filter_rows(const TileTransform* run, Py_ssize_t group, Planes data,
     """The last pass down the columns, within LANES rows, and the whole way along those rows."""
     cdef const Tile* tile = run.tile
     cdef const Passes* passes = run.transform.down
-    cdef const scalar* roots = passes.twiddles[passes.count - 1] + group * (2 * LANES - 2)
+    cdef const scalar* roots = roots_of(passes, passes.count - 1, group)
     cdef Py_ssize_t j, size = run.transform.cols * LANES, used = round_up(tile.seen.cols, LANES)
     cdef Py_ssize_t left = tile.box.left - tile.seen.left, stride = run.stride
     cdef scalar* start = run.transform.lines + worker.slot * line_size(run.transform.cols)

@@ -68,7 +68,7 @@ cdef void rank_band(void* job, Py_ssize_t band, Worker* worker) noexcept nogil:
     cdef const Ranking* ranking = <Ranking*>job
     cdef const Tile* tile = ranking.tile
     cdef Py_ssize_t row, j, count = tile.box.cols
-    cdef const double* cells
+    cdef const scalar* cells
     cdef scalar* sums
     for row in range(band_start(tile.box.rows, band), band_start(tile.box.rows, band + 1)):
         sums = tile.out + row * tile.out_stride

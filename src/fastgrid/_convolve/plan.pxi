@@ -1,11 +1,9 @@
-"""How a window is cut into tiles.
-
-Needs fft.pxi (LAST_RADIX).
-"""
+"""How a window is cut into tiles."""
 
 from libc.math cimport INFINITY, log2
 
 from fastgrid._convolve.stencil cimport Offsets
+from fastgrid._fft.schedule cimport LAST_RADIX
 from fastgrid._runtime.buffer cimport Box, Source
 from fastgrid._runtime.simd cimport LANES, LINE, ceil_div, round_up
 

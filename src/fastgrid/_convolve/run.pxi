@@ -2,8 +2,8 @@
 
 The cut into tiles depends on the shapes alone, so no result depends on the number of threads.
 
-Needs bitplanes.pxi (bit_plane_size, BIT_PLANES); fft.pxi (Schedule, schedule_for); overlap_save.pxi
-(line_size, plane_stride, STAGGER, Transform); plan.pxi (Axis, cut_for_sliding, cut_for_transform,
+Needs bitplanes.pxi (bit_plane_size, BIT_PLANES); overlap_save.pxi (line_size, plane_stride,
+STAGGER, Transform); passes.pxi (schedule_for); plan.pxi (Axis, cut_for_sliding, cut_for_transform,
 LARGE_TILE, shares_evenly); slide.pxi (Footprint, footprint_of, slide_size, slides_faster).
 """
 
@@ -12,6 +12,7 @@ from libc.stdint cimport uint64_t
 
 from fastgrid._convolve.stencil cimport Offsets, Stencil
 from fastgrid._convolve.tile cimport BORDER, Tile, TileKernel
+from fastgrid._fft.schedule cimport Schedule
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport Box, Buffer
 from fastgrid._runtime.simd cimport LANES, LINE, fetch_add, round_up, scalar
@@ -124,8 +125,7 @@ cdef class Planner:
         plan.template.buffer = self.scalars(plan.workers * plan.buffer_size)
         plan.template.bits = <uint64_t*>self.memory.take(plan.workers * plan.bits_size,
                                                          sizeof(uint64_t))
-        plan.template.rows = <double*>self.memory.take(workers * plan.template.row_size,
-                                                       sizeof(double))
+        plan.template.rows = self.scalars(workers * plan.template.row_size)
         if kernel.spare_size != NULL and not slides:  # most tiles never touch it
             plan.template.seen = seen
             plan.spare_size = kernel.spare_size(&plan.template, workers)

@@ -41,7 +41,7 @@ from fastgrid._runtime.threads cimport Worker
 
 cdef enum:
     MAX_SLIDE = 6  # beyond this reach the transform is faster
-    CROWDED_SLIDE = 4  # likewise, with only 16 registers
+    CROWDED_SLIDE = 4  # likewise with only 16 registers, or 1 more for a diamond
     ROWS_AHEAD = 2  # of prefetching
     COLOURS = 3  # the one count of channels, besides 1, that has unrolled copies
     MARGIN = 48  # cells before a ring row's first output: room for the longest delay
@@ -56,6 +56,14 @@ cdef struct Ring:
     scalar* rows[2 * MAX_SLIDE + 1]
     scalar[MAX_SLIDE + 1][MAX_SLIDE + 1] weights  # by column, then by row
 
+cdef struct Row:
+    # One row of outputs, ready to slide.
+    const Tile* tile
+    Py_ssize_t index
+    const Ring* ring
+    int oldest  # of the ring's rows
+    const scalar* divisors  # NULL for sums
+
 
 cdef Footprint footprint_of(const Offsets* offsets) noexcept nogil:
     cdef Footprint shape = Footprint(max(offsets.row_reach, offsets.col_reach, 1), 1, True)
@@ -66,7 +74,9 @@ cdef Footprint footprint_of(const Offsets* offsets) noexcept nogil:
 
 
 cdef inline bint slides_faster(Footprint shape) noexcept nogil:
-    return shape.reach <= (MAX_SLIDE if REGISTERS > 16 or shape.pointed else CROWDED_SLIDE)
+    if REGISTERS > 16:
+        return shape.reach <= MAX_SLIDE
+    return shape.reach <= (CROWDED_SLIDE + 1 if shape.pointed else CROWDED_SLIDE)
 
 
 cdef inline bint slides_colours(Footprint shape, int channels) noexcept nogil:
@@ -105,46 +115,97 @@ cdef inline vector advance(Footprint shape, const Ring* ring, Py_ssize_t j,
     return total
 
 
-cdef inline void slide_row(Footprint shape, const Ring* ring, const Tile* tile, Py_ssize_t row,
-                           const scalar* divisors, Stats stats) noexcept nogil:
-    cdef scalar* out = tile.out + row * tile.out_stride
+cdef inline Ring in_order(int reach, const Row* row) noexcept nogil:
+    """The ring from its oldest row on. No store can touch a copy, so it stays in registers."""
+    cdef Ring ring
+    cdef int i, k
+    for i in range(2 * reach + 1):
+        k = row.oldest + i
+        ring.rows[i] = row.ring.rows[k if k <= 2 * reach else k - (2 * reach + 1)]
+    for k in range(reach + 1):
+        for i in range(reach + 1):
+            ring.weights[k][i] = row.ring.weights[k][i]
+    return ring
+
+
+cdef inline void slide_row(Footprint shape, const Row* row) noexcept nogil:
+    cdef const Tile* tile = row.tile
+    cdef const scalar* divisors = row.divisors
+    cdef Ring ring = in_order(shape.reach, row)
+    cdef scalar* out = tile.out + row.index * tile.out_stride
     # Memory is fetched here, where there is arithmetic to hide the wait.
     cdef const scalar* next_out = out + ROWS_AHEAD * tile.out_stride
     cdef const char* next_in = cell_at(
-        &tile.source.cells, tile.box.top + row + shape.reach + ROWS_AHEAD, tile.box.left
+        &tile.source.cells, tile.box.top + row.index + shape.reach + ROWS_AHEAD, tile.box.left
     )
     cdef Py_ssize_t j, count = tile.box.cols, whole = count - count % LANES
     cdef Py_ssize_t step = tile.source.cells.col_stride
+    cdef Stats stats = tile.stats
     cdef vector sums, peak = splat(-INFINITY)
     cdef vector[2 * MAX_SLIDE] history
     for j in range(2 * shape.reach):
         history[j] = splat(0)
-    for j from MARGIN - round_up(2 * shape.reach * shape.channels, LANES) <= j < MARGIN by LANES:
-        advance(shape, ring, j, history)
-    for j from 0 <= j < whole by LANES:
-        sums = advance(shape, ring, MARGIN + j, history)
+    for j from -round_up(2 * shape.reach * shape.channels, LANES) <= j < 0 by LANES:
+        advance(shape, &ring, MARGIN + j, history)  # fills the delay line
+    j = 0
+    while True:
+        sums = advance(shape, &ring, MARGIN + j, history)
+        if j == whole:
+            break
         store(out + j, sums if divisors == NULL else in_range(sums / load(divisors + j), &stats))
         prefetch(next_in + j * step)
         prefetch(next_out + j)
         peak = vmax(peak, sums)
+        j += LANES
     if whole < count:
-        sums = advance(shape, ring, MARGIN + whole, history)
         peak = vmax(peak, blend((1 << count - whole) - 1, sums, peak))
         if divisors != NULL:
             sums = in_range(sums / load(divisors + whole), &stats)
         store_first(out + whole, sums, count - whole)
     if tile.peaks != NULL:
-        tile.peaks[row] = lane_max(peak)
+        tile.peaks[row.index] = lane_max(peak)
 
 
-cdef inline void slide_shape(Footprint shape, Tile* tile) noexcept nogil:
+cdef inline void slide_reach(int reach, Footprint shape, const Row* row) noexcept nogil:
+    if not slides_faster(Footprint(reach, 1, True)):
+        return
+    if LANES > COLOURS and shape.channels == COLOURS:
+        slide_row(Footprint(reach, COLOURS, True), row)
+    elif shape.pointed:
+        slide_row(Footprint(reach, 1, True), row)
+    elif slides_faster(Footprint(reach, 1, False)):
+        slide_row(Footprint(reach, 1, False), row)
+
+
+cdef void slide_unrolled(Footprint shape, const Row* row) noexcept nogil:
+    """Give one row to the copy of `slide_row` that is compiled for its footprint."""
+    if shape.reach == 1:
+        slide_reach(1, shape, row)
+    elif shape.reach == 2:
+        slide_reach(2, shape, row)
+    elif shape.reach == 3:
+        slide_reach(3, shape, row)
+    elif shape.reach == 4:
+        slide_reach(4, shape, row)
+    elif shape.reach == 5:
+        slide_reach(5, shape, row)
+    else:
+        slide_reach(6, shape, row)
+
+
+cdef void slide(Tile* tile, Worker* worker) noexcept nogil:
+    """Write the sums or, down to the first missing cell, the means that the tile asks for.
+
+    The tile's error is NaN if they may have overflowed.
+    """
     cdef const Offsets* offsets = tile.offsets
+    cdef Footprint shape = footprint_of(offsets)
+    shape.channels = tile.channels
     cdef int i, k, reach = shape.reach
-    cdef Py_ssize_t row, done, stride = slide_stride(tile.box.cols)
+    cdef Py_ssize_t source_row, stride = slide_stride(tile.box.cols)
     cdef Py_ssize_t margin = MARGIN - reach * shape.channels - (tile.box.left - tile.seen.left)
     cdef Ring ring
-    cdef scalar* newest
-    cdef const scalar* divisors
+    cdef Row row = Row(tile, 0, &ring, 0, NULL)
     cdef Totals totals = Totals(tile.buffer + (2 * reach + 1) * stride, NULL, NULL)
     cdef LaneStats lanes = new_lane_stats()
     for k in range(reach + 1):
@@ -155,53 +216,25 @@ cdef inline void slide_shape(Footprint shape, Tile* tile) noexcept nogil:
         ring.rows[i] = tile.buffer + i * stride
     clear(tile.buffer, (2 * reach + 2) * stride)
 
-    for row in range(tile.box.top - reach, tile.box.top + tile.box.rows + reach):
-        newest = ring.rows[0]
-        for i in range(2 * reach):
-            ring.rows[i] = ring.rows[i + 1]
-        ring.rows[2 * reach] = newest
-        if tile.seen.top <= row < tile.seen.top + tile.seen.rows:
-            load_row(tile, row, newest + margin, &lanes, False)
+    for source_row in range(tile.box.top - reach, tile.box.top + tile.box.rows + reach):
+        if tile.seen.top <= source_row < tile.seen.top + tile.seen.rows:
+            load_row(tile, source_row, ring.rows[row.oldest] + margin, &lanes, False)
         else:
-            clear(newest, stride)
-        done, divisors = row - reach - tile.box.top, NULL
-        if done >= 0:
-            if tile.quadrants != NULL:
-                tile.stats = reduce_lanes(&lanes)
-                if not tile.stats.missing:
-                    tile.divided, divisors = done + 1, totals_at(tile, done, &totals)
-            slide_row(shape, &ring, tile, done, divisors, tile.stats)
+            clear(ring.rows[row.oldest], stride)
+        row.oldest = row.oldest + 1 if row.oldest < 2 * reach else 0
+        row.index = source_row - reach - tile.box.top
+        if row.index < 0:
+            continue
+        row.divisors = NULL
+        if tile.quadrants != NULL:
+            tile.stats = reduce_lanes(&lanes)
+            if not tile.stats.missing:
+                row.divisors = totals_at(tile, row.index, &totals)
+                tile.divided = row.index + 1
+        slide_unrolled(shape, &row)
     tile.stats = reduce_lanes(&lanes)
 
-
-cdef inline void slide_reach(int reach, bint pointed, Tile* tile) noexcept nogil:
-    if LANES > COLOURS and tile.channels == COLOURS:
-        slide_shape(Footprint(reach, COLOURS, True), tile)
-    elif pointed:
-        slide_shape(Footprint(reach, 1, True), tile)
-    elif slides_faster(Footprint(reach, 1, False)):
-        slide_shape(Footprint(reach, 1, False), tile)
-
-
-cdef void slide(Tile* tile, Worker* worker) noexcept nogil:
-    """Write the sums or, down to the first missing cell, the means that the tile asks for.
-
-    The tile's error is NaN if they may have overflowed.
-    """
-    cdef Footprint shape = footprint_of(tile.offsets)
-    if shape.reach == 1:
-        slide_reach(1, shape.pointed, tile)
-    elif shape.reach == 2:
-        slide_reach(2, shape.pointed, tile)
-    elif shape.reach == 3:
-        slide_reach(3, shape.pointed, tile)
-    elif shape.reach == 4:
-        slide_reach(4, shape.pointed, tile)
-    elif shape.reach == 5:
-        slide_reach(5, shape.pointed, tile)
-    else:
-        slide_reach(6, shape.pointed, tile)
-    cdef double peak = tile.stats.peak, total = tile.offsets.total
-    tile.error = (2 * shape.reach + 2) * SCALAR_EPSILON * peak * total
-    if not peak * max(total, 2.0) < SCALAR_MAX / 4:
+    cdef double peak = tile.stats.peak
+    tile.error = (2 * reach + 2) * SCALAR_EPSILON * peak * offsets.total
+    if not peak * max(offsets.total, 2.0) < SCALAR_MAX / 4:
         tile.error = NAN

@@ -6,7 +6,7 @@ every SIMD level.
 
 from libc.math cimport INFINITY, fabs, isfinite, nextafter, sqrt
 
-from fastgrid._runtime.buffer cimport FLOAT64, Buffer, cell_at, convert_row, is_plain
+from fastgrid._runtime.buffer cimport FLOAT64, Buffer, read_doubles
 from fastgrid._runtime.simd cimport LANES  # no-cython-lint: its header forces inlining
 
 from fastgrid._limits import MAX_QUADRANT_CELLS
@@ -217,11 +217,7 @@ cdef Sum direct_sum(const Source* source, const Offsets* offsets, Py_ssize_t row
             end = min(col + offsets.widths[offset] + 1, left + count)
             if begin >= end:
                 continue
-            if is_plain(source, sizeof(double)):
-                cells = <const double*>cell_at(&source.cells, i, begin)
-            else:
-                convert_row(source, i, begin, end - begin, converted)
-                cells = converted
+            cells = read_doubles(source, i, begin, end - begin, converted)
             weights = offsets.weights + offset * (offsets.col_reach + 1)
             middle = min(max(col, begin), end)
             add_row(&columns, begin - left, middle - left, cells, weights + (col - begin), -1)

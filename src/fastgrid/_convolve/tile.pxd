@@ -10,7 +10,6 @@ from fastgrid._runtime.threads cimport Task, Worker, nested_for
 
 
 cdef enum:
-    MAX_LANES = 16
     BORDER = 32  # a transformed tile's buffer has room for the cells seen and this many more a side
     BANDS = 16  # pieces of a pass that threads share; fixed, so that no result depends on them
 
@@ -39,7 +38,7 @@ cdef struct Tile:
     double error  # a bound on the round-off in any output
 
     scalar* buffer  # the ring of rows, or the transform's plane
-    double* rows  # a row for each worker, `row_size` apart
+    scalar* rows  # a row for each worker, `row_size` apart
     Py_ssize_t row_size
     uint64_t* bits  # the bit planes
     double* spare  # as much as the kernel asks for
@@ -50,7 +49,7 @@ cdef struct TileKernel:
     Py_ssize_t (*spare_size)(const Tile* tile, int workers) noexcept nogil  # may be NULL
 
 
-cdef inline double* scratch_row(const Tile* tile, const Worker* worker) noexcept nogil:
+cdef inline scalar* scratch_row(const Tile* tile, const Worker* worker) noexcept nogil:
     return tile.rows + worker.slot * tile.row_size
 
 

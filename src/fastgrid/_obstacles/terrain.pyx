@@ -2,7 +2,7 @@
 
 from libc.string cimport memset
 
-from fastgrid._runtime.buffer cimport BOOL, INT8, UINT8, Buffer, cell_at, convert_row
+from fastgrid._runtime.buffer cimport BOOL, INT8, UINT8, Buffer, cell_at, read_doubles
 
 from fastgrid._limits import MAX_CELLS, MAX_MAP_SIDE
 
@@ -21,11 +21,11 @@ def check_size(rows, cols):
 cdef inline const uint8_t* flags_of(const Source* source, Py_ssize_t row, Py_ssize_t col,
                                     Py_ssize_t count, uint8_t* scratch) noexcept nogil:
     """Bytes that are not zero where the cells are not."""
-    cdef double[STRIP] values
+    cdef double[STRIP] converted
     cdef Py_ssize_t j
     if source.cells.col_stride == 1 and source.kind in (BOOL, INT8, UINT8):
         return <const uint8_t*>cell_at(&source.cells, row, col)
-    convert_row(source, row, col, count, values)
+    cdef const double* values = read_doubles(source, row, col, count, converted)
     for j in range(count):
         scratch[j] = values[j] != 0
     return scratch

@@ -50,6 +50,13 @@ cdef class Buffer:
     @staticmethod
     cdef Buffer wrap(object owner, void* data, Py_ssize_t rows, Py_ssize_t cols, Kind kind)
     cdef void* packed(self, Kind kind) except NULL
+    cdef void* pitched(self, Kind kind, Py_ssize_t pitch) except NULL
+
+
+# Part of a row: where it lies if it holds doubles, and otherwise converted in `scratch`. Its loops
+# are slow to compile, so this one copy serves every caller but a vector kernel's inner loop.
+cdef const double* read_doubles(const Source* source, Py_ssize_t row, Py_ssize_t col,
+                                Py_ssize_t count, double* scratch) noexcept nogil
 
 
 ctypedef fused Number:

@@ -26,6 +26,14 @@ cdef Kind kind_of(const Py_buffer* buffer) except *:
     raise TypeError(f"no kernel reads buffers of format {buffer.format.decode()!r}")
 
 
+cdef const double* read_doubles(const Source* source, Py_ssize_t row, Py_ssize_t col,
+                                Py_ssize_t count, double* scratch) noexcept nogil:
+    if is_plain(source, sizeof(double)):
+        return <const double*>cell_at(&source.cells, row, col)
+    convert_row(source, row, col, count, scratch)
+    return scratch
+
+
 cdef class Buffer:
     """A view of an aligned 2-D buffer, and of an optional mask of the same shape."""
 
@@ -53,11 +61,15 @@ cdef class Buffer:
 
     cdef void* packed(self, Kind kind) except NULL:
         """The cells, which must be of this kind and lie in row order with no gaps."""
+        return self.pitched(kind, self.source.cols)
+
+    cdef void* pitched(self, Kind kind, Py_ssize_t pitch) except NULL:
+        """The same, where each row starts `pitch` cells after the last."""
         cdef const Source* source = &self.source
         cdef Py_ssize_t size = ITEM_SIZES[<int>kind]
         if (source.kind != kind or (source.cols > 1 and source.cells.col_stride != size)
-                or (source.rows > 1 and source.cells.row_stride != source.cols * size)):
-            raise TypeError("this kernel needs a contiguous grid of its own type")
+                or (source.rows > 1 and source.cells.row_stride != pitch * size)):
+            raise TypeError("this kernel needs contiguous rows of its own type")
         return source.cells.data
 
     @property

@@ -22,6 +22,17 @@ class Kernel:
         self.__name__ = name
 
     def __getattr__(self, member: str) -> object:
-        found = getattr(__import__(f"{self.__name__}_{LEVEL}", fromlist=[member]), member)
+        found = getattr(_load(self.__name__, LEVELS.index(LEVEL)), member)
         setattr(self, member, found)
         return found
+
+
+def _load(name: str, level: int) -> object:
+    """setup.py leaves out a level that gains a kernel little, and the build below then serves."""
+    build = f"{name}_{LEVELS[level]}"
+    try:
+        return __import__(build, fromlist=["__name__"])
+    except ModuleNotFoundError as error:
+        if error.name != build or level == 0:
+            raise
+    return _load(name, level - 1)

@@ -45,6 +45,9 @@ cdef extern from "simd.h" nogil:
     Py_ssize_t peek(Py_ssize_t* counter)  # atomic
     void* exchange(void** slot, void* pointer)  # atomic
 
+cdef enum:
+    MAX_LANES = 16
+
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t count, Py_ssize_t step) noexcept nogil:
     return (count + step - 1) // step
@@ -70,3 +73,15 @@ cdef inline double lane_max(vector v) noexcept nogil:
     for k in range(1, LANES):
         lanes[0] = max(lanes[0], lanes[k])
     return lanes[0]
+
+
+cdef inline void transpose_block(const scalar* source, Py_ssize_t source_stride, scalar* out,
+                                 Py_ssize_t out_stride) noexcept nogil:
+    """Transpose a square of LANES by LANES scalars."""
+    cdef vector[MAX_LANES] square
+    cdef int k
+    for k in range(LANES):
+        square[k] = load(source + k * source_stride)
+    transpose(square)
+    for k in range(LANES):
+        store(out + k * out_stride, square[k])

@@ -9,7 +9,8 @@ from libc.math cimport INFINITY, NAN, fabs
 from libc.stdint cimport int32_t
 
 from fastgrid._convolve.scan cimport first_from, total_of
-from fastgrid._convolve.tile cimport MAX_LANES, Stats, clear
+from fastgrid._convolve.tile cimport Stats, clear
+from fastgrid._fft.schedule cimport Schedule
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport (
     FLOAT64,
@@ -24,6 +25,7 @@ from fastgrid._runtime.buffer cimport (
 from fastgrid._runtime.simd cimport (
     LANES,
     LINE,
+    MAX_LANES,
     SCALAR_EPSILON,
     ceil_div,
     load,
@@ -36,8 +38,8 @@ from fastgrid._runtime.threads cimport Task, Worker, interrupted, parallel_for, 
 from fastgrid._sites.sphere cimport INSIDE, SIDES, Geometry, Sphere, find_widths, shift_of
 
 include "fastgrid/_convolve/load.pxi"
-include "fastgrid/_convolve/fft.pxi"
-include "fastgrid/_convolve/lines.pxi"
+include "fastgrid/_fft/passes.pxi"
+include "fastgrid/_fft/lines.pxi"
 include "fastgrid/_sites/spans.pxi"
 include "fastgrid/_sites/row_transform.pxi"
 

@@ -7,7 +7,7 @@ summed over the source rows before the one transform back.
 The lanes hold neighbouring output rows, and two column tiles are the real and imaginary parts of
 one transform. A row of weights is even, so its spectrum is real and two of them share one too.
 
-Needs fft.pxi (Passes, Planes); load.pxi (LaneStats, new_lane_stats, reduce_lanes); spans.pxi (fill,
+Needs passes.pxi (Planes); load.pxi (LaneStats, new_lane_stats, reduce_lanes); spans.pxi (fill,
 padded, read_cells, View).
 """
 
@@ -15,15 +15,18 @@ from libc.math cimport INFINITY, asin, sqrt
 from libc.stdint cimport int32_t
 
 from fastgrid._convolve.stencil cimport apply_decay
-from fastgrid._convolve.tile cimport MAX_LANES, clear
+from fastgrid._convolve.tile cimport clear
+from fastgrid._fft.schedule cimport Passes
 from fastgrid._runtime.simd cimport (
     LANES,
+    MAX_LANES,
     SCALAR_EPSILON,
     load,
     round_up,
     shifted,
     splat,
     store,
+    transpose_block,
     vabs,
     vector,
     vmax,

@@ -15,12 +15,12 @@ from libc.math cimport copysign
 from libc.stdint cimport int32_t
 from libc.stdlib cimport qsort
 
-from fastgrid._convolve.tile cimport MAX_LANES
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport Box, Source
 from fastgrid._runtime.simd cimport (
     LANES,
     LINE,
+    MAX_LANES,
     at_least,
     blend,
     load,

@@ -27,7 +27,7 @@ from fastgrid._runtime.simd cimport (
     round_up,
     splat,
     store,
-    transpose,
+    transpose_block,
     vabs,
     vector,
     vmax,
@@ -381,27 +381,15 @@ cdef struct Stack:
     double* peaks  # for each worker, the largest input; NaN if a result is not finite
 
 
-cdef inline void transpose_square(const double* source, Py_ssize_t source_stride, double* out,
-                                  Py_ssize_t out_stride) noexcept nogil:
-    """Transpose a square of LANES by LANES doubles."""
-    cdef vector[8] square
-    cdef int k
-    for k in range(LANES):
-        square[k] = load(source + k * source_stride)
-    transpose(square)
-    for k in range(LANES):
-        store(out + k * out_stride, square[k])
-
-
 cdef inline void interleave(double* images, Py_ssize_t count, Py_ssize_t cells, double* vectors,
                             bint back) noexcept nogil:
     """From up to LANES images to a vector a cell, or back. Spare lanes repeat the first image."""
     cdef Py_ssize_t j, lane, whole = cells - cells % LANES if count == LANES else 0
     for j from 0 <= j < whole by LANES:
         if back:
-            transpose_square(vectors + j * LANES, LANES, images + j, cells)
+            transpose_block(vectors + j * LANES, LANES, images + j, cells)
         else:
-            transpose_square(images + j, cells, vectors + j * LANES, LANES)
+            transpose_block(images + j, cells, vectors + j * LANES, LANES)
     for j in range(whole, cells):
         if back:
             images[j] = vectors[j * LANES]

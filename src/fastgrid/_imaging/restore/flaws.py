@@ -1,19 +1,15 @@
 """What a camera adds that no blur explains: stuck pixels, clipping, rounding and JPEG's blocks."""
 
 import math
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgrid._imaging.restore import outliers
 from fastgrid._imaging.restore.fourier import Plane
-from fastgrid._runtime.dispatch import Kernel
+from fastgrid._runtime.buffer import Buffer
 from fastgrid._validation import Floats
-
-if TYPE_CHECKING:
-    from fastgrid._imaging.restore import outliers
-else:
-    outliers = Kernel("fastgrid._imaging.restore.outliers")
 
 Mask = NDArray[np.bool_]
 
@@ -86,7 +82,7 @@ def _prominence(picture: Floats, leeway: float) -> Floats:
     rows, cols = picture.shape
     out = np.empty((rows, cols + -cols % 8))
     padded = np.pad(picture, [(1, 1), (1, 1 + -cols % 8)], "reflect")
-    outliers.prominence(padded, leeway, out)
+    outliers.prominence(Buffer(np.ascontiguousarray(padded)), leeway, Buffer(out))
     return out[:, :cols]
 
 

@@ -4,6 +4,8 @@ from libc.math cimport exp, log
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy
 
+from fastgrid._runtime.buffer cimport FLOAT32, FLOAT64, INT32, Buffer, Kind
+
 import numpy as np
 
 cdef enum:
@@ -15,51 +17,68 @@ cdef enum:
     DEPTHS = 40  # bins over S², each a factor of 2
 
 
-def gather(const int32_t[::1] cells, const float[:, ::1] columns, const float[::1] transfer):
+cdef void* start(array, Kind kind) except NULL:
+    return Buffer(array.reshape(len(array), -1)).packed(kind)
+
+
+def gather(cells, columns, transfer):
     """Average the coefficients that share a cell of frequency and direction, and a depth of S²."""
     table = np.zeros((DEPTHS * (np.max(cells) + 1), COLUMNS))
-    cdef double[:, ::1] sums = table
-    cdef Py_ssize_t i, k, index
+    cdef const int32_t* cell = <int32_t*>start(cells, INT32)
+    cdef const float* coefficient = <float*>start(columns, FLOAT32)
+    cdef const float* gain = <float*>start(transfer, FLOAT32)
+    cdef double* sums = <double*>start(table, FLOAT64)
+    cdef double* row
+    cdef Py_ssize_t i, k, depth, count = len(cells)
     cdef int32_t bits = 0
     with nogil:
-        for i in range(cells.shape[0]):
-            memcpy(&bits, &transfer[i], sizeof(bits))  # for its exponent
-            index = cells[i] * DEPTHS + min(max(127 - (bits >> 23), 0), DEPTHS - 1)
-            sums[index, SAMPLES] += columns[i, SAMPLES]
+        for i in range(count):
+            memcpy(&bits, &gain[i], sizeof(bits))  # for its exponent
+            depth = min(max(127 - (bits >> 23), 0), DEPTHS - 1)
+            row = sums + (cell[i] * DEPTHS + depth) * COLUMNS
+            row[SAMPLES] += coefficient[SAMPLES]
             for k in range(POWER, TRANSFER):
-                sums[index, k] += columns[i, SAMPLES] * columns[i, k]
-            sums[index, TRANSFER] += columns[i, SAMPLES] * transfer[i]
+                row[k] += coefficient[SAMPLES] * coefficient[k]
+            row[TRANSFER] += coefficient[SAMPLES] * gain[i]
+            coefficient += TRANSFER
     bins = table[table[:, 0] > 0]
     bins[:, 1:] /= bins[:, :1]
     return bins
 
 
-def score(const double[:, ::1] bins, const double[:, ::1] curves, double floor,
-          double[::1] gradient, double[:, ::1] information):
+def score(bins, curves, double floor, gradient, information):
     """Twice the log-likelihood. Its gradient and Fisher's information are added to those given."""
-    cdef Py_ssize_t i, j, k, knot, knots = curves.shape[1]
+    cdef const double* row = <double*>start(bins, FLOAT64)
+    cdef const double* heights = <double*>start(curves, FLOAT64)
+    cdef double* first_order = <double*>start(gradient, FLOAT64)
+    cdef double* second_order = <double*>start(information, FLOAT64)
+    cdef Py_ssize_t _bin, j, k, knot, count = len(bins), knots = curves.shape[1]
     cdef Py_ssize_t[2 * CURVES] places
     cdef double[2 * CURVES] slopes
     cdef double[CURVES] terms, values
-    cdef double share, signal, noise, variance, total = 0
+    cdef double samples, power, share, signal, noise, variance, total = 0
     with nogil:
-        for i in range(bins.shape[0]):
-            knot = min(<Py_ssize_t>bins[i, KNOT], knots - 2)
-            share = bins[i, KNOT] - knot
-            terms[:] = [1, bins[i, COS2], bins[i, SIN2], bins[i, COS4], 1]
+        for _bin in range(count):
+            samples, power = row[SAMPLES], row[POWER]
+            knot = min(<Py_ssize_t>row[KNOT], knots - 2)
+            share = row[KNOT] - knot
+            terms[:] = [1, row[COS2], row[SIN2], row[COS4], 1]
             for k in range(CURVES):
-                values[k] = terms[k] * (curves[k, knot] * (1 - share) + curves[k, knot + 1] * share)
-            signal = bins[i, TRANSFER] * exp(values[0] + values[1] + values[2] + values[3])
+                j = k * knots + knot
+                places[2 * k], places[2 * k + 1] = j, j + 1
+                values[k] = terms[k] * (heights[j] * (1 - share) + heights[j + 1] * share)
+            signal = row[TRANSFER] * exp(values[0] + values[1] + values[2] + values[3])
             noise = exp(values[4])
             variance = signal + noise + floor
-            total -= bins[i, SAMPLES] * (log(variance) + bins[i, POWER] / variance)
+            total -= samples * (log(variance) + power / variance)
             for k in range(CURVES):  # the derivatives of log(variance)
                 terms[k] *= (signal if k < CURVES - 1 else noise) / variance
-                places[2 * k], places[2 * k + 1] = k * knots + knot, k * knots + knot + 1
                 slopes[2 * k], slopes[2 * k + 1] = terms[k] * (1 - share), terms[k] * share
             for j in range(2 * CURVES):
-                gradient[places[j]] += bins[i,
-                                            SAMPLES] * slopes[j] * (bins[i, POWER] / variance - 1)
+                first_order[places[j]] += samples * slopes[j] * (power / variance - 1)
                 for k in range(2 * CURVES):
-                    information[places[j], places[k]] += bins[i, SAMPLES] * slopes[j] * slopes[k]
+                    second_order[places[j] * CURVES * knots + places[k]] += (
+                        samples * slopes[j] * slopes[k]
+                    )
+            row += COLUMNS
     return total

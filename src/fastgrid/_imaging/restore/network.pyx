@@ -10,6 +10,7 @@ time, so each layer keeps only the few rows that the next still needs.
 """
 
 from fastgrid._runtime.arena cimport Arena
+from fastgrid._runtime.buffer cimport FLOAT32, Buffer
 from fastgrid._runtime.simd cimport (
     LANES,
     REGISTERS,
@@ -47,22 +48,26 @@ cdef struct Network:
     scalar deviation
 
 
-def correct(planes, layers, double deviation, float[:, :] out, int workers):
+def correct(planes, layers, double deviation, out, int workers):
     """Write the first plane, corrected. The planes are laid out like `out`. A layer is its weights
     and its dilation; one that is not the last has a multiple of 8 outputs, and the last has 1."""
-    cdef const float[:, :] plane
-    cdef const float[:, :, :, ::1] weights
     cdef Network net
-    cdef Py_ssize_t k, dilation, lines = 0, bands = round_up(ceil_div(len(out), BAND), 2)
-    net.out, net.deviation, net.depth, net.halo = &out[0, 0], deviation, len(layers), 0
-    net.rows, net.cols, net.pitch = len(out), out.shape[1], out.strides[0] // sizeof(float)
-    net.band = ceil_div(net.rows, bands)
+    cdef Layer* layer
+    cdef Py_ssize_t k, lines = 0
+    net.rows, net.cols = out.shape
+    net.pitch = out.strides[0] // sizeof(float)
+    net.out = <float*>Buffer(out).pitched(FLOAT32, net.pitch)
+    net.deviation, net.depth, net.halo = deviation, len(layers), 0
+    net.band = ceil_div(net.rows, round_up(ceil_div(net.rows, BAND), 2))
     for k, plane in enumerate(planes):
-        net.inputs[k] = &plane[0, 0]
+        net.inputs[k] = <float*>Buffer(plane).pitched(FLOAT32, net.pitch)
     for k, (weights, dilation) in enumerate(layers):
-        net.layers[k] = Layer(<scalar*>&weights[0, 0, 0, 0], weights.shape[0], weights.shape[3],
-                              dilation, lines)
-        lines, net.halo = lines + (2 * dilation + 1) * weights.shape[0], net.halo + dilation
+        layer = &net.layers[k]
+        layer.inputs, _, _, layer.outputs = weights.shape
+        layer.weights = <scalar*>Buffer(weights.reshape(layer.inputs, -1)).packed(FLOAT32)
+        layer.dilation, layer.ring = dilation, lines
+        lines += (2 * layer.dilation + 1) * layer.inputs
+        net.halo += layer.dilation
     net.stride = round_up(round_up(net.cols + 2 * net.halo, STEP) + 2 * net.halo, 32) + 16
     net.size = (lines + 1) * net.stride
     cdef Arena memory = Arena()

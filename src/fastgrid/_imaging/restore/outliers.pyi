@@ -1,4 +1,3 @@
-import numpy as np
-from numpy.typing import NDArray
+from fastgrid._runtime.buffer import Buffer
 
-def prominence(picture: NDArray[np.float64], leeway: float, out: NDArray[np.float64]) -> None: ...
+def prominence(picture: Buffer, leeway: float, out: Buffer) -> None: ...

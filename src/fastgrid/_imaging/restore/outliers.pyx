@@ -1,19 +1,22 @@
 """How far each pixel stands out from its neighbours."""
 
+from fastgrid._runtime.buffer cimport FLOAT64, Buffer
 from fastgrid._runtime.simd cimport LANES, load, nan_to_zero, splat, store, vector, vmax, vmin
 
 
-def prominence(const double[:, ::1] picture, double leeway, double[:, ::1] out):
+def prominence(Buffer picture, double leeway, Buffer out):
     """How far each inner pixel lies beyond all but one of its eight neighbours, less `leeway`
     times the range of the middle six. One NaN among the neighbours is passed over, and with more
     nothing stands out. The width of `out` is a multiple of 8."""
-    cdef Py_ssize_t i, j, k, stride = picture.shape[1]
+    cdef Py_ssize_t i, j, k, stride = picture.source.cols, cols = out.source.cols
+    cdef const double* pixels = <double*>picture.packed(FLOAT64)
+    cdef double* heights = <double*>out.packed(FLOAT64)
     cdef vector value, known, highest, high, low, lowest
     cdef const double* corner
     with nogil:
-        for i in range(out.shape[0]):
-            for j from 0 <= j < out.shape[1] by LANES:
-                corner = &picture[i, j]
+        for i in range(out.source.rows):
+            for j from 0 <= j < cols by LANES:
+                corner = pixels + i * stride + j
                 highest = high = splat(-1e300)
                 lowest = low = splat(1e300)
                 known = splat(0)
@@ -25,4 +28,4 @@ def prominence(const double[:, ::1] picture, double leeway, double[:, ::1] out):
                         highest, lowest = vmax(value, highest), vmin(value, lowest)
                 value = load(corner + stride + 1)
                 value = vmax(value - high, low - value) - leeway * (high - low)
-                store(&out[i, j], vmin((known - 6) * 1e300, value))
+                store(heights + i * cols + j, vmin((known - 6) * 1e300, value))

@@ -13,7 +13,7 @@ every block that touches it and writes only its own pixels, so threads never mee
 from libc.string cimport memcpy, memset
 
 from fastgrid._runtime.arena cimport Arena
-from fastgrid._runtime.buffer cimport Box
+from fastgrid._runtime.buffer cimport FLOAT32, FLOAT64, Box, Buffer
 from fastgrid._runtime.threads cimport Worker, parallel_for
 from fastgrid._runtime.simd cimport LANES, ceil_div, load, round_up, scalar, splat, store, vector
 
@@ -55,23 +55,19 @@ cdef struct Shrinkage:
     Scratch* scratch
 
 
-def shrink(
-    const float[:, :] noisy,
-    const float[:, :] pilot,
-    const double[:, ::1] thresholds,
-    float[:, :] out,
-    int workers,
-):
+def shrink(noisy, pilot, thresholds, out, int workers):
     """Denoise `noisy` into `out`. The pictures share one layout; the 8×8 thresholds are above 0."""
-    cdef Py_ssize_t rows = noisy.shape[0], cols = noisy.shape[1]
-    cdef Py_ssize_t tiles = ceil_div(rows, TILE) * ceil_div(cols, TILE)
+    cdef Shrinkage job
+    job.rows, job.cols = out.shape
+    job.pitch = out.strides[0] // sizeof(float)
+    job.noisy = <float*>Buffer(noisy).pitched(FLOAT32, job.pitch)
+    job.pilot = <float*>Buffer(pilot).pitched(FLOAT32, job.pitch)
+    job.out = <float*>Buffer(out).pitched(FLOAT32, job.pitch)
+    job.thresholds = <double*>Buffer(thresholds).packed(FLOAT64)
+    cdef Py_ssize_t tiles = ceil_div(job.rows, TILE) * ceil_div(job.cols, TILE)
     cdef Arena arena = Arena()
     workers = min(workers, tiles)
-    cdef Scratch* scratch = <Scratch*>arena.take(workers, sizeof(Scratch))
-    cdef Shrinkage job = Shrinkage(
-        &noisy[0, 0], &pilot[0, 0], &thresholds[0, 0], &out[0, 0], rows, cols,
-        out.strides[0] // 4, scratch
-    )
+    job.scratch = <Scratch*>arena.take(workers, sizeof(Scratch))
     parallel_for(shrink_tile, &job, tiles, workers)
 
 

@@ -1,4 +1,4 @@
-"""Real transforms of a whole canvas, in float32, by the passes of fft.pxi.
+"""Real transforms of a whole canvas, in float32, by the passes of passes.pxi.
 
 Down the columns the canvas's lower half is the imaginary part of its upper half, so it repeats
 with its sign changed. A strip of LANES columns is transformed at a time, and stored transposed.
@@ -10,13 +10,24 @@ both in the order that the passes leave them. `turns` tells which is which.
 
 from libc.string cimport memcpy
 
-from fastgrid._convolve.tile cimport MAX_LANES
+from fastgrid._fft.schedule cimport LAST_RADIX, Passes, Schedule, radices_of
 from fastgrid._runtime.arena cimport Arena
-from fastgrid._runtime.simd cimport LANES, ceil_div, load, scalar, splat, store, vector
+from fastgrid._runtime.buffer cimport FLOAT32, Buffer
+from fastgrid._runtime.simd cimport (
+    LANES,
+    MAX_LANES,
+    ceil_div,
+    load,
+    scalar,
+    splat,
+    store,
+    transpose_block,
+    vector,
+)
 from fastgrid._runtime.threads cimport Worker, parallel_for
 
-include "fastgrid/_convolve/fft.pxi"
-include "fastgrid/_convolve/lines.pxi"
+include "fastgrid/_fft/passes.pxi"
+include "fastgrid/_fft/lines.pxi"
 
 cdef enum:
     STRIP = 32  # columns in a task, so that two threads seldom share a cache line
@@ -35,7 +46,7 @@ cdef struct Sweep:
 
 def is_fast(Py_ssize_t length):
     """Whether the passes divide a length. The columns' is half the canvas's height."""
-    return length % MAX_LANES == 0 and radices_of(length // LAST_RADIX) is not None
+    return length % MAX_LANES == 0 and radices_of(length // LAST_RADIX, largest_radix()) is not None
 
 
 def turns(Py_ssize_t length, bint down_columns):
@@ -47,21 +58,21 @@ def turns(Py_ssize_t length, bint down_columns):
     return places
 
 
-def forward(const float[:, ::1] pixels, float[:, ::1] waves, int workers):
+def forward(pixels, waves, int workers):
     run(start(pixels), NULL, start(waves), NULL, len(pixels) // 2, len(waves), workers)
 
 
-def inverse(const float[:, ::1] waves, float[:, ::1] out, int workers):
+def inverse(waves, out, int workers):
     run(NULL, start(out), start(waves), NULL, len(out) // 2, len(waves), workers)
 
 
-def filter(const float[:, ::1] pixels, const float[:, ::1] gains, float[:, ::1] out, int workers):
+def filter(pixels, gains, out, int workers):
     """Forward, times real gains, and back, with no spectrum stored."""
     run(start(pixels), start(out), NULL, start(gains), len(out) // 2, len(gains), workers)
 
 
-cdef inline scalar* start(const float[:, ::1] plane) noexcept:
-    return <scalar*>&plane[0, 0]
+cdef scalar* start(plane) except NULL:
+    return <scalar*>Buffer(plane).packed(FLOAT32)
 
 
 cdef int run(const scalar* pixels, scalar* out, scalar* waves, const scalar* gains,

@@ -1,10 +1,10 @@
 """Transforms of LANES lines at once, one to a lane.
 
-Needs fft.pxi (merge, Pass, pass_of, Passes, Planes, split).
+Needs passes.pxi (merge, Pass, pass_of, Planes, split).
 """
 
-from fastgrid._convolve.tile cimport MAX_LANES
-from fastgrid._runtime.simd cimport LANES, LINE, load, scalar, store, transpose, vector
+from fastgrid._fft.schedule cimport Passes
+from fastgrid._runtime.simd cimport LANES, LINE, scalar
 
 
 cdef void transform_line(const Passes* passes, Planes line, Py_ssize_t length,
@@ -21,17 +21,6 @@ cdef void transform_line(const Passes* passes, Planes line, Py_ssize_t length,
         else:
             split(passes.radices[level], &sweep)
             blocks *= passes.radices[level]
-
-
-cdef inline void transpose_block(const scalar* source, Py_ssize_t source_stride, scalar* out,
-                                 Py_ssize_t out_stride) noexcept nogil:
-    cdef vector[MAX_LANES] square
-    cdef int k
-    for k in range(LANES):
-        square[k] = load(source + k * source_stride)
-    transpose(square)
-    for k in range(LANES):
-        store(out + k * out_stride, square[k])
 
 
 cdef inline Py_ssize_t planes_size(Py_ssize_t length) noexcept nogil:

@@ -12,16 +12,8 @@ one root, where convolution is a product. Three things follow.
   x^2n + 1. That is a real transform with no untangling step.
 """
 
-from libc.math cimport M_PI, cos, sin
-
-from fastgrid._runtime.arena cimport Arena
-from fastgrid._runtime.simd cimport LANES, load, scalar, store, vector
-
-cdef enum:
-    MAX_PASSES = 32
-    MAX_RADIX = 12  # the most complex vectors that fit in 32 registers
-    LAST_RADIX = 8  # along rows
-    KEPT_LENGTH = 4096  # schedules up to this length are kept; all of them take under 6 MB
+from fastgrid._fft.schedule cimport LAST_RADIX, MAX_RADIX, Passes, Schedule, kept_schedule
+from fastgrid._runtime.simd cimport LANES, REGISTERS, SINGLE, load, scalar, store, vector
 
 cdef struct Complex:
     vector re, im
@@ -30,10 +22,14 @@ cdef struct Planes:
     scalar* re
     scalar* im
 
-cdef struct Passes:
-    int count
-    int[MAX_PASSES] radices
-    scalar* twiddles[MAX_PASSES]  # for each block, (cos, sin) of r^1 .. r^(R-1)
+
+cdef inline int largest_radix() noexcept nogil:
+    """With 16 registers, a radix above 8 spills so much that one more pass is faster."""
+    return MAX_RADIX if REGISTERS > 16 else 8
+
+
+cdef Schedule schedule_for(Py_ssize_t length, bint down_columns, int last=LAST_RADIX):
+    return kept_schedule(length, down_columns, last, largest_radix(), SINGLE)
 
 
 cdef inline Complex plus(Complex a, Complex b) noexcept nogil:
@@ -224,9 +220,9 @@ cdef inline void by_radix(int radix, bint inverse, const Pass* sweep) noexcept n
         butterflies(6, inverse, sweep)
     elif radix == 8:
         butterflies(8, inverse, sweep)
-    elif radix == 10:
+    elif radix == 10 and largest_radix() >= 10:
         butterflies(10, inverse, sweep)
-    else:
+    elif radix == 12 and largest_radix() >= 12:
         butterflies(12, inverse, sweep)
 
 
@@ -238,67 +234,13 @@ cdef void merge(int radix, const Pass* sweep) noexcept nogil:
     by_radix(radix, True, sweep)
 
 
+cdef inline const scalar* roots_of(const Passes* passes, int level,
+                                   Py_ssize_t block) noexcept nogil:
+    return <const scalar*>passes.twiddles[level] + block * (2 * passes.radices[level] - 2)
+
+
 cdef inline Pass pass_of(const Passes* passes, int level, Py_ssize_t block, Planes data,
                          Py_ssize_t size) noexcept nogil:
     """The pass that splits one block, whose planes hold `size` scalars."""
-    cdef int radix = passes.radices[level]
-    return Pass(data, passes.twiddles[level] + block * (2 * radix - 2), 1, size // radix,
-                size // radix)
-
-
-cdef void put_root(scalar* out, Py_ssize_t angle, Py_ssize_t quarter) noexcept:
-    """Write (cos, sin) of an angle counted in parts of a quarter turn."""
-    cdef Py_ssize_t _turn, turns = (2 * angle + quarter) // (2 * quarter)
-    cdef double rest = M_PI / 2 * (angle - turns * quarter) / quarter  # small, so it stays exact
-    out[0], out[1] = cos(rest), sin(rest)
-    for _turn in range(turns % 4):
-        out[0], out[1] = -out[1], out[0]
-
-
-cdef list radices_of(Py_ssize_t length, int largest=MAX_RADIX):
-    """The fewest passes, and then the smallest radices. None if there is no way."""
-    cdef list rest, best = None if length > 1 else []
-    cdef int radix
-    for radix in (2, 3, 4, 5, 6, 8, 10, 12):
-        if radix <= largest and length % radix == 0:
-            rest = radices_of(length // radix, radix)
-            if rest is not None and (best is None or len(rest) + 1 < len(best)):
-                best = [radix, *rest]
-    return best
-
-
-cdef class Schedule:
-    """The passes for one length: modulo x^n - 1 along rows, modulo x^n - i down columns."""
-
-    cdef Passes passes
-    cdef Arena memory
-
-    def __init__(self, Py_ssize_t length, bint down_columns, int last):
-        # An even radix goes first, so that two threads share the first split evenly.
-        radices = sorted(radices_of(length // last), key=lambda radix: radix % 2)
-        radices += [last] if last > 1 else []
-        self.memory = Arena()
-        self.passes.count = len(radices)
-        cdef scalar* twiddles = <scalar*>self.memory.take(2 * length, sizeof(scalar))
-        cdef Py_ssize_t angle, radix, level, k
-        cdef list angles = [length if down_columns else 0]  # of each block's c
-        for level, radix in enumerate(radices):
-            self.passes.radices[level], self.passes.twiddles[level] = radix, twiddles
-            for angle in angles:
-                for k in range(1, radix):
-                    put_root(twiddles, k * angle // radix, length)
-                    twiddles += 2
-            angles = [(angle + 4 * length * k) // radix for angle in angles for k in range(radix)]
-
-
-cdef dict schedules = {}
-
-
-cdef Schedule schedule_for(Py_ssize_t length, bint down_columns, int last=LAST_RADIX):
-    """`last` is the last pass's radix. A module keeps to one along each axis."""
-    schedule = schedules.get(2 * length + down_columns)
-    if schedule is None:
-        schedule = Schedule(length, down_columns, last)
-        if length <= KEPT_LENGTH:
-            schedules[2 * length + down_columns] = schedule
-    return schedule
+    cdef Py_ssize_t chunk = size // passes.radices[level]
+    return Pass(data, roots_of(passes, level, block), 1, chunk, chunk)
