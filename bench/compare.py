@@ -1,199 +1,92 @@
 """Compare saved results side by side, on the points that they all have."""
 
 import argparse
-import json
 import re
-from pathlib import Path
-from statistics import geometric_mean
-from typing import NamedTuple
+import sys
 
-ROOT = Path(__file__).parents[1]
-RESULTS = ROOT / "bench" / "results"
-HEADLINE = [
-    "fastgrid xm",
-    "fastgrid deblur",
-    "fastgrid reach",
-    "disk_sum, 250×250 and up",
-    "best_site",
-    "cover, up to 1,500 cells",
-    "blur",
-    "restore, 512×512",
-    "removal_costs",
-    "removal_route, all lengths",
-]
-
-
-class Result(NamedTuple):
-    machine: dict
-    points: dict  # by group and parameters
-
-
-def key_of(point):
-    return point["group"], point["param"]
-
-
-def load(path):
-    result = json.loads(Path(path).read_text())
-    return Result(result["machine_info"], {key_of(point): point for point in result["benchmarks"]})
-
-
-def shared(results):
-    """For each group, each result's list of the points that all of them have."""
-    groups = {}
-    for key in results[0].points:
-        if all(key in result.points for result in results):
-            columns = groups.setdefault(key[0], [[] for _ in results])
-            for column, result in zip(columns, results, strict=True):
-                column.append(result.points[key])
-    return groups
-
-
-def misses(point):
-    if point.get("at_least"):
-        return point["figure"] < point["at_least"]
-    return point["figure"] > point["at_most"]
-
-
-def number(value):
-    return f"{value:,.0f}" if value >= 100 else f"{value:#.{3 + (value > 99)}g}"
-
-
-def duration(seconds):
-    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
-    return f"{number(seconds * scale)} {unit}"
-
-
-def target(point):
-    if not point.get("at_least"):
-        return f"≤ {point['at_most']}{point['unit']}" + " the time" * ("peer" in point)
-    text = f"≥ {point['at_least']}{point['unit']}" + " as fast" * ("peer" in point)
-    return text + (f", mean ≥ {point['mean']}{point['unit']}" if point["mean"] else "")
-
-
-def spread(points):
-    """The worst figure, the geometric mean and the best."""
-    figures = sorted((point["figure"] for point in points), reverse=not points[0].get("at_least"))
-    return figures[0], geometric_mean(max(figure, 0.1) for figure in figures), figures[-1]
-
-
-def mean_seconds(points):
-    return geometric_mean(point["seconds"] for point in points)
-
-
-def cell(points):
-    worst, mean, best = (number(figure) + points[0]["unit"] for figure in spread(points))
-    text = f"worst {worst}, mean {mean}, best {best}" if len(points) > 1 else worst
-    if "seconds" in points[0]:
-        text += f" ({duration(mean_seconds(points))})"
-    if missed := sum(map(misses, points)):
-        text += " **missed**" + (f" at {missed}" if len(points) > 1 else "")
-    if len(points) > 1 and spread(points)[1] < (points[0].get("mean") or 0):
-        text += " **mean missed**"
-    return text
-
-
-def cells(columns):
-    """Each result's figures, and then how many times as fast as the first each other one is."""
-    first, *others = columns
-    speeds = [
-        f"{number(mean_seconds(first) / mean_seconds(other))}×" if "seconds" in first[0] else "–"
-        for other in others
-    ]
-    return [*map(cell, columns), *speeds]
-
-
-def titles(results):
-    first, *others = keys = [result.machine["key"] for result in results]
-    return [*keys, *(f"Speed of {other} over {first}" for other in others)]
-
-
-def table(header, rows):
-    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
-
-
-def peers(*columns):
-    return ", ".join(sorted({point.get("peer", "–") for points in columns for point in points}))
-
-
-def summary(results):
-    groups = shared(results)
-    rows = [
-        [name, peers(*columns), target(columns[0][0]), str(len(columns[0])), *cells(columns)]
-        for name, columns in groups.items()
-    ]
-    text = table(["Work", "Against", "Target", "Points", *titles(results)], rows)
-    if len(results) == 1:
-        return text
-    count = sum(len(columns[0]) for columns in groups.values())
-    totals = ", ".join(str(len(result.points)) for result in results)
-    return f"These results share {count} points, of {totals}.\n\n{text}"
-
-
-def details(results):
-    rows = [
-        [name, same[0]["param"] or "", target(same[0]), *cells([[point] for point in same])]
-        for name, columns in shared(results).items()
-        for same in zip(*columns, strict=True)
-    ]
-    return table(["Work", "Point", "Target", *titles(results)], rows)
+import cpus
+import races
+from results import KEPT, ROOT, load, shared
+from tables import duration, number, table
 
 
 def machines(results):
     rows = [
         [
-            info["key"],
+            name,
             "{brand} (family {family}, model {model})".format(**info["cpu"]),
+            info["simd"],
             str(info["threads"]),
+            info.get("fastgrid", "–"),
+            commit,
+            str(info.get("seed", "–")),
             info["compiler"],
-            ", ".join(
-                f"{n} {v}" for n, v in {"Python": info["python"], **info["libraries"]}.items()
-            ),
         ]
-        for info, _ in results
+        for name, info, commit, _ in results
     ]
-    return table(["Result", "CPU", "Threads", "Compiler", "Libraries"], rows)
+    header = ["Result", "CPU", "SIMD", "Threads", "Version", "Commit", "Seed", "Compiler"]
+    return table(header, rows)
 
 
-def headline(result):
-    def figure(points, which):
-        return number(spread(points)[which]) + ("×" if points[0]["at_least"] else "× its time")
+def cautions(results):
+    """Why a ratio between these results may not be one between their CPUs."""
+    commits = {result.commit for result in results}
+    if len(commits) > 1:
+        yield "THE COMMITS DIFFER, so a ratio compares the code as well as the CPUs."
+    elif not re.fullmatch("[0-9a-f]+", commits.pop()):
+        yield "THE CODE MAY DIFFER: it was not that of a known commit."
+    if len({result.machine.get("seed") for result in results} - {None}) > 1:
+        yield "THE SEEDS DIFFER, so the inputs did too."
+    count, totals = len(shared(results)), [len(result.points) for result in results]
+    if count < max(totals):
+        yield f"These results share {count} points, of {', '.join(map(str, totals))}."
 
-    groups, info = shared([result]), result.machine
-    rows = [
-        [name, peers(points), duration(mean_seconds(points)), figure(points, 0), figure(points, 1)]
-        for name in HEADLINE
-        for points in groups[name]
-    ]
-    where = f"{info['cpu']['brand']}, {info['threads']} cores, {info['simd']}"
-    return table([f"Work ({where})", "Against", "Mean time", "Worst", "Mean"], rows)
+
+def kind_of(results):
+    """The module that presents these results."""
+    return cpus if shared(results)[0][0].level else races
 
 
-def chart(results, path):
-    import matplotlib.pyplot as plt
+def every_point(results):
+    rows = []
+    for same in shared(results):
+        if same[0].level:
+            figures = [duration(point.seconds) for point in same]
+        else:
+            figures = [f"{races.cell([point])}; target {races.target(point)}" for point in same]
+        rows.append([same[0].group, same[0].param or "", *figures])
+    return table(["Work", "Point", *(result.name for result in results)], rows)
 
-    timed = {name: columns for name, columns in shared(results).items() if "peer" in columns[0][0]}
-    figure, (ratios, times) = plt.subplots(
-        1, 2, sharey=True, figsize=(12, 1.5 + 0.3 * len(timed)), layout="constrained"
-    )
-    missed = []
-    for k, result in enumerate(results):
-        points = [(row, p) for row, columns in enumerate(timed.values()) for p in columns[k]]
-        rows = [row + 0.6 * ((k + 0.5) / len(results) - 0.5) for row, _ in points]
-        speeds = [p["figure"] if p["at_least"] else 1 / p["figure"] for _, p in points]
-        colour = f"C{2 * k}"  # the even ones are far from red
-        ratios.scatter(speeds, rows, 16, colour, label=result.machine["key"])
-        times.scatter([p["seconds"] for _, p in points], rows, 16, colour)
-        missed += [(x, y) for x, y, (_, p) in zip(speeds, rows, points, strict=True) if misses(p)]
-    if missed:
-        ratios.scatter(*zip(*missed, strict=True), 50, "none", edgecolors="red", label="missed")
-    goals = [first[0]["at_least"] or 1 / first[0]["at_most"] for first, *_ in timed.values()]
-    ratios.scatter(goals, range(len(timed)), 200, "black", marker="|", label="target")
-    ratios.set(xscale="log", xlabel="peer's time / ours", ylim=(len(timed), -1))
-    ratios.set_yticks(range(len(timed)), timed)
-    times.set(xscale="log", xlabel="our time, seconds")
-    for axes in ratios, times:
-        axes.grid(alpha=0.3)
-    figure.legend(loc="outside upper center", ncols=4)
+
+def report(results, points=False):
+    parts = [machines(results)]
+    if len(results) > 1:
+        parts += cautions(results)
+    for group in [results] if shared(results) else ([result] for result in results):
+        if shared(group):
+            parts.append(every_point(group) if points else kind_of(group).summary(group))
+    return "\n\n".join(parts)
+
+
+def slower(results, percent):
+    """A line for each point that took so much longer than in the first result."""
+    timed = [same for same in shared(results) if same[0].seconds]
+    if not timed:
+        yield "No time can be compared."
+    for first, *others in timed:
+        for result, point in zip(results[1:], others, strict=True):
+            excess = 100 * (point.seconds / first.seconds - 1)
+            if excess > percent:
+                yield f"{result.name} is {number(excess)}% slower: {point.group} [{point.param}]"
+
+
+def draw(results, path):
+    from matplotlib.figure import Figure
+
+    figure = Figure(layout="constrained")
+    kind_of(results).chart(results, figure)
+    if len(results) > 1:
+        figure.suptitle("\n".join(cautions(results)), color="firebrick")
     figure.savefig(path, dpi=80)
 
 
@@ -201,30 +94,71 @@ def rewrite(path, **parts):
     """Replace what lies between <!-- NAME --> and <!-- end -->."""
     text = path.read_text(encoding="utf-8")
     for name, part in parts.items():
-        text, found = re.subn(f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)", f"{part}\n", text)
+        compact = re.sub("-{4,}", "---", re.sub(" +", " ", part))
+        pattern = f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
+        text, found = re.subn(pattern, f"{compact}\n", text)
         if not found:
             raise SystemExit(f"{path} has no <!-- {name} --> with an <!-- end --> after it")
     path.write_text(text, encoding="utf-8")
 
 
-def main():
+def write_docs(results):
+    """The fullest result of each kind."""
+    page = ROOT / "docs" / "performance.md"
+    results = sorted(results, key=lambda result: len(result.points))
+    fullest = {kind_of([result]): result for result in results}
+    if cpus in fullest:
+        rewrite(page, cpus=report([fullest[cpus]]))
+    if races in fullest:
+        info = fullest[races].machine
+        versions = {"Python": info["python"], **info["libraries"]}
+        libraries = ", ".join(map(" ".join, versions.items()))
+        rewrite(page, races=f"{report([fullest[races]])}\n\nWith {libraries}.")
+        rewrite(ROOT / "README.md", headline=races.headline(fullest[races]))
+        draw([fullest[races]], ROOT / "docs" / "images" / "performance.png")
+
+
+def load_all(paths):
+    """Files of one name, from several machines, are told apart by their paths."""
+    results = []
+    for path in paths:
+        try:
+            results.append(load(path))
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            raise SystemExit(f"{path} is not a result of bench/run.py: {error!r}") from None
+    if len({result.name for result in results}) == len(results):
+        return results
+    return [result._replace(name=str(path)) for result, path in zip(results, paths, strict=True)]
+
+
+def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("results", nargs="*", default=sorted(RESULTS.glob("*.json")))
+    parser.add_argument("results", nargs="*", default=sorted(KEPT.glob("*.json")))
     parser.add_argument("--points", action="store_true", help="a row for every point")
-    parser.add_argument("--chart", metavar="PNG")
-    parser.add_argument("--docs", action="store_true", help="put the fullest result in the manual")
-    options = parser.parse_args()
-    results = [load(path) for path in options.results]
-    print(machines(results), (details if options.points else summary)(results), sep="\n\n")
+    parser.add_argument("--chart", metavar="PNG", help="draw a chart too; needs Matplotlib")
+    parser.add_argument(
+        "--fail-slower",
+        type=float,
+        metavar="PERCENT",
+        help="exit with 1 if any point is so much slower than in the first result",
+    )
+    parser.add_argument("--docs", action="store_true", help="put the figures in the manual")
+    options = parser.parse_args(arguments)
+    if options.fail_slower is not None and len(options.results) < 2:
+        parser.error("--fail-slower needs two results")
+    results = load_all(options.results)
+    print(report(results, options.points))
+    if options.chart and not shared(results):
+        parser.error("these results share no point to chart")
     if options.chart:
-        chart(results, options.chart)
+        draw(results, options.chart)
     if options.docs:
-        fullest = [max(results, key=lambda result: len(result.points))]
-        page = ROOT / "docs" / "performance.md"
-        rewrite(page, machines=machines(fullest), summary=summary(fullest))
-        rewrite(ROOT / "README.md", headline=headline(*fullest))
-        chart(fullest, ROOT / "docs" / "images" / "performance.png")
+        write_docs(results)
+    if options.fail_slower is not None and (faults := list(slower(results, options.fail_slower))):
+        print("", *faults, sep="\n")
+        return 1
+    return 0
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,13 +1,21 @@
 """Generated populations."""
 
-import cv2
 import numpy as np
+from scipy.interpolate import CubicSpline
+
+
+def hills(shape, knots, rng):
+    """A smooth field, through so many random heights from 0 to 1."""
+    field = rng.random(knots)
+    for axis, side in enumerate(shape):
+        field = CubicSpline(np.linspace(0, side, knots[axis]), field, axis)(np.arange(side))
+    return field
 
 
 def towns(shape, rng, count=None):
     """Towns of Zipf's sizes on continents, with a thin countryside, and NaN for the sea."""
     rows, cols = shape
-    land = cv2.resize(rng.random((7, 13)), (cols, rows), interpolation=cv2.INTER_CUBIC) > 0.45
+    land = hills(shape, (7, 13), rng) > 0.45
     people = 0.05 * rng.lognormal(0, 1, shape)
     homes = np.argwhere(land[::4, ::4]) * 4
     for rank, (row, col) in enumerate(rng.choice(homes, count or rows * cols // 2000 + 8), 1):

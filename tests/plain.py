@@ -82,16 +82,27 @@ def best_sites(grid, radius, count, spacing=None, allowed=None, decay="inverse",
     return sites
 
 
+def ground_distance(lon, lat, other_lon, other_lat):
+    """The chord on the WGS84 ellipsoid, bent onto the mean sphere."""
+
+    def place(lon, lat):
+        normal = EQUATOR / np.sqrt(1 - E2 * np.sin(lat) ** 2)
+        from_axis = normal * np.cos(lat)
+        return from_axis * np.cos(lon), from_axis * np.sin(lon), normal * (1 - E2) * np.sin(lat)
+
+    here = place(np.radians(lon), np.radians(lat))
+    there = place(np.radians(other_lon), np.radians(other_lat))
+    chords = np.sqrt(sum((a - b) ** 2 for a, b in zip(here, there, strict=True)))
+    return 2 * MEAN_RADIUS * np.arcsin(np.minimum(chords / (2 * MEAN_RADIUS), 1))
+
+
 def ground_distances(shape, lonlat):
-    """Between every two cells: the chord on the WGS84 ellipsoid, bent onto the mean sphere."""
+    """Between every two cells."""
     west, south, east, north = lonlat
     rows, cols = np.indices(shape).reshape(2, -1) + 0.5
-    lat = np.radians(north - rows * (north - south) / shape[0])
-    lon = np.radians(west + cols * (east - west) / shape[1])
-    normal = EQUATOR / np.sqrt(1 - E2 * np.sin(lat) ** 2)
-    places = normal * [np.cos(lat) * np.cos(lon), np.cos(lat) * np.sin(lon), (1 - E2) * np.sin(lat)]
-    chords = np.sqrt(sum((axis[:, None] - axis) ** 2 for axis in places))
-    return 2 * MEAN_RADIUS * np.arcsin(np.minimum(chords / (2 * MEAN_RADIUS), 1))
+    lat = north - rows * (north - south) / shape[0]
+    lon = west + cols * (east - west) / shape[1]
+    return ground_distance(lon[:, None], lat[:, None], lon, lat)
 
 
 def ground_weights(shape, lonlat, radius, decay):

@@ -1,4 +1,4 @@
-"""Saved benchmark results: old ones open, and comparisons and saving lose nothing."""
+"""Saved benchmark results: old ones open, and a comparison says what it compares."""
 
 import json
 from importlib import import_module
@@ -7,53 +7,122 @@ from pathlib import Path
 import pytest
 
 BENCH = Path(__file__).parents[1] / "bench"
+RELEASED = sorted(
+    Path(__file__).with_name("results").glob("*.json")
+)  # excerpts, as they were saved
 pytestmark = pytest.mark.skipif(not BENCH.exists(), reason="the sdist has no benchmarks")
 
 
 @pytest.fixture
-def compare(monkeypatch):
+def bench(monkeypatch):
     monkeypatch.syspath_prepend(BENCH)
-    return import_module("compare")
+    return import_module
 
 
-def result(key, **seconds):
-    point = {"group": "blur", "peer": "cv2", "figure": 3, "unit": "×", "at_least": 2, "mean": None}
-    points = [point | {"param": name, "seconds": time} for name, time in seconds.items()]
-    return {"machine_info": {"key": key}, "benchmarks": points}
+@pytest.fixture
+def compare(bench, capsys):
+    """The exit status, and the text with single spaces."""
+
+    def run(*arguments):
+        status = bench("compare").main(list(map(str, arguments)))
+        return status, " ".join(capsys.readouterr().out.split())
+
+    return run
 
 
-def test_kept_results_open_whole(compare):
-    """Those of family 25 were saved by 0.1.0."""
-    paths = sorted(compare.RESULTS.glob("*.json"))
-    assert any("-25-" in path.name for path in paths)
-    for path in paths:
-        saved, loaded = json.loads(path.read_text()), compare.load(path)
-        assert list(loaded.points.values()) == saved["benchmarks"]
-        assert compare.details([loaded]).count("\n") == len(saved["benchmarks"]) + 1
-    assert "Speed of" in compare.summary([compare.load(path) for path in paths])
+@pytest.fixture
+def alone(bench, tmp_path):
+    """Save one work's times: at the baseline and then AVX2, each on one thread and on all."""
+
+    def save(name, times, commit="a" * 40, seed=0, dirty=False):
+        settings = [(level, each) for level in ("baseline", "avx2") for each in ("one", "all")]
+        benchmarks = [
+            {
+                "group": "blur",
+                "param": f"{level}, {threads}",
+                "extra_info": {"level": level, "threads": threads},
+                "stats": {"median": seconds, "data": [seconds]},
+            }
+            for (level, threads), seconds in zip(settings, times, strict=True)
+        ]
+        cpu = {"brand": name, "family": 1, "model": 2}
+        result = {
+            "machine_info": {
+                "cpu": cpu,
+                "simd": "avx2",
+                "threads": 2,
+                "compiler": "cc",
+                "seed": seed,
+            },
+            "commit_info": {"id": commit, "dirty": dirty},
+            "benchmarks": benchmarks,
+        }
+        bench("results").save(result, tmp_path / f"{name}.json")
+        return tmp_path / f"{name}.json"
+
+    return save
 
 
-def test_only_shared_points_count(compare, tmp_path):
-    save = import_module("run").save
-    full = save(result("slow", small=2, large=200), True, tmp_path)
-    quick = save(result("fast", small=1), True, tmp_path)
-    text = compare.summary([compare.load(full), compare.load(quick)])
-    assert "share 1 points, of 2, 1" in text
-    assert text.endswith("| 1 | 3.00× (2.00 s) | 3.00× (1.00 s) | 2.00× |")
+@pytest.mark.parametrize("path", RELEASED, ids=lambda path: path.stem)
+def test_released_results_open_whole(bench, compare, path):
+    saved, loaded = json.loads(path.read_text()), bench("results").load(path)
+    assert loaded.machine == saved["machine_info"]
+    for point, stored in zip(loaded.points.values(), saved["benchmarks"], strict=True):
+        assert stored.items() <= point._asdict().items()
+    assert saved["commit_info"]["id"][:12] in compare(path, "--points")[1]
 
 
-def test_a_partial_run_leaves_a_fuller_one(compare, tmp_path):
-    save, folders = import_module("run").save, (tmp_path / "kept", tmp_path / "others")
-    kept = save(full := result("cpu", small=2, large=200), False, *folders)
-    assert save(result("cpu", small=1), False, *folders).parent == folders[1]
-    assert json.loads(kept.read_text()) == full
-    assert kept.read_text().count('\n{"group"') == 2
-    assert save(result("cpu", small=1, large=100), False, *folders) == kept
+def test_releases_compare_with_each_other_and_with_todays(compare, alone):
+    _, text = compare(*RELEASED)
+    assert "THE COMMITS DIFFER" in text and "Speed of 0.2.0 over 0.1.0" in text
+    _, text = compare(RELEASED[0], alone("new", [8, 4, 2, 1]))
+    assert "share 0 points, of 4, 4" in text and "cv2.filter2D" in text and "new: time" in text
 
 
-def test_a_missing_marker_is_an_error(compare, tmp_path):
-    (page := tmp_path / "page.md").write_text("<!-- a -->\nold\n<!-- end -->\n")
-    compare.rewrite(page, a="new")
+def test_kept_results_open(bench):
+    results = bench("results")
+    assert all(results.load(path).points for path in results.KEPT.glob("*.json"))
+
+
+def test_cpus_side_by_side(compare, alone, tmp_path):
+    old, new = alone("old", [12, 9, 6, 4]), alone("new", [8, 4, 2, 1])
+    status, text = compare(old, new, "--chart", tmp_path / "chart.png")
+    assert "| blur | 4.00 s | 2.00× | 1.50× | 1.00 s | 4.00× | 2.00× | new, 4.00× |" in text
+    assert status == 0 and "DIFFER" not in text
+    assert (tmp_path / "chart.png").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "caution"),
+    [
+        ({}, {"commit": "b" * 40}, "THE COMMITS DIFFER"),
+        ({"dirty": True}, {"dirty": True}, "THE CODE MAY DIFFER"),
+        ({}, {"seed": 1}, "THE SEEDS DIFFER"),
+    ],
+)
+def test_unlike_runs_are_named(compare, alone, first, second, caution):
+    assert caution in compare(alone("a", [1] * 4, **first), alone("b", [1] * 4, **second))[1]
+
+
+def test_a_regression_fails(compare, alone):
+    before, after = alone("before", [8, 4, 2, 1]), alone("after", [4, 4, 2.4, 1])
+    status, text = compare(before, after, "--fail-slower", 15)
+    assert status == 1 and text.endswith("after is 20.0% slower: blur [avx2, one]")
+    assert compare(before, after, "--fail-slower", 25)[0] == 0
+    assert compare(before, RELEASED[0], "--fail-slower", 25)[0] == 1
+
+
+def test_a_race_is_read_from_its_two_times(bench):
+    extra = {"peer": "cv2", "peer_seconds": 1, "at_least": 2, "at_most": None, "mean": None}
+    saved = {"group": "blur", "param": None, "extra_info": extra, "stats": {"median": 100}}
+    point = bench("results").point_of(saved)
+    assert bench("races").spread([point, point._replace(figure=1)]) == pytest.approx((0.01, 0.1, 1))
+
+
+def test_a_missing_marker_is_an_error(bench, tmp_path):
+    page = tmp_path / "page.md"
+    page.write_text("<!-- a -->\nold\n<!-- end -->\n")
+    bench("compare").rewrite(page, a="new")
     with pytest.raises(SystemExit, match="no <!-- b -->"):
-        compare.rewrite(page, a="newer", b="table")
+        bench("compare").rewrite(page, a="newer", b="table")
     assert page.read_text() == "<!-- a -->\nnew\n<!-- end -->\n"

@@ -2,12 +2,16 @@ import itertools
 import math
 from functools import partial
 
-import cv2
+import answers
 import numpy as np
+from optional import Optional
 from points import sweep
 from scipy import ndimage, signal
+from towns import hills
 
 from fastgrid import best_site, best_sites, disk_mean, disk_sum
+
+cv2 = Optional("cv2")
 
 RADII = [1.5, 3, 6, 10, 30, 100, 300, 500]
 SHAPES = [(250, 250), (331, 1009), (500, 500), (1024, 1024), (2003, 1499), (4000, 4000)]
@@ -23,9 +27,7 @@ def small(shape, *rest):
 
 def peers(grid, radius, then=lambda sums: sums):
     """Each has a ready kernel, cut to the grid."""
-    reach = [min(math.ceil(radius), side) - 1 for side in grid.shape]
-    distances = np.hypot(*np.ogrid[-reach[0] : reach[0] + 1, -reach[1] : reach[1] + 1])
-    kernel = ((distances < radius) / (1 + distances)).astype(grid.dtype)
+    kernel = answers.disk(grid.shape, radius).astype(grid.dtype)
     calls = {
         "cv2.filter2D": partial(cv2.filter2D, grid, -1, kernel, borderType=cv2.BORDER_CONSTANT),
         "fftconvolve": partial(signal.fftconvolve, grid, kernel, "same"),
@@ -34,6 +36,10 @@ def peers(grid, radius, then=lambda sums: sums):
     if radius <= 10:  # its time grows with the disk's area, and it is already the slowest here
         calls["ndimage.correlate"] = partial(ndimage.correlate, grid, kernel, mode="constant")
     return {name: lambda call=call: then(call()) for name, call in calls.items()}
+
+
+def field(grid, radius):
+    return answers.sums(grid, answers.disk(grid.shape, radius))
 
 
 def close(ours, theirs):
@@ -92,7 +98,7 @@ def time_float32(race, rng, shape, radius):
 def time_float32_against_a_copy(race, rng, shape):
     """Under the smallest disk, reading and writing memory is most of the work."""
     grid = rng.random(shape, np.float32)
-    ours, sums = partial(disk_sum, grid, 1.5, dtype=np.float32), disk_sum(grid, 1.5)
+    ours, sums = partial(disk_sum, grid, 1.5, dtype=np.float32), field(grid, 1.5)
     group = "disk_sum, float32, radius 1.5"
     race(group, ours, {"a copy": grid.copy}, lambda ours, _: close(ours, sums), at_most=1.2)
 
@@ -102,7 +108,9 @@ def time_float32_site(race, rng, shape, radius):
     grid = rng.random(shape, np.float32)
 
     def agree(site, index):
-        return math.isclose(disk_sum(grid, radius).flat[index], site.value, rel_tol=1e-5)
+        cells = site[:2], divmod(index, shape[1])
+        sums = answers.sums_at(grid, answers.disk(shape, radius), cells)
+        return np.allclose(sums, site.value, rtol=1e-5)
 
     ours = partial(best_site, grid, radius)
     race("best_site, float32", ours, peers(grid, radius, np.argmax), agree, at_least=2.5)
@@ -133,15 +141,21 @@ def time_large(race, rng, radius):
 @sweep(data=["a hill", "holes"])
 def time_many_decades(race, rng, data):
     noise = rng.random((1000, 1000))
+    cells = answers.some_cells(noise.shape)
     if data == "a hill":
         call = partial(disk_sum, radius=100)
         grid = np.exp(-(np.hypot(*np.ogrid[-500:500, -500:500]) ** 2) / 800)
+        expected = answers.sums_at(grid, answers.disk(grid.shape, 100), cells)
     else:
         call = partial(disk_mean, radius=100, decay=lambda d: np.exp(-d))
-        grid = np.where(cv2.resize(rng.random((9, 9)), noise.shape) < 0.5, np.nan, noise)
+        grid = np.where(hills(noise.shape, (9, 9), rng) < 0.5, np.nan, noise)
+        weights = answers.disk(grid.shape, 100, call.keywords["decay"])
+        totals = answers.sums_at(~np.isnan(grid), weights, cells)
+        expected = answers.sums_at(grid, weights, cells) / np.where(totals, totals, np.nan)
 
     def agree(ours, _):
-        return 0 <= np.nanmin(ours) < np.nanmax(ours) <= np.nansum(grid)
+        found = [ours[cell] for cell in cells]
+        return np.allclose(found, expected, rtol=3e-9, atol=0, equal_nan=True)
 
     rivals = {"random data": partial(call, noise)}
     race("sums over many decades", partial(call, grid), rivals, agree, at_most=40)
@@ -157,7 +171,7 @@ def time_sites_by_blocks(race, rng):
 def time_sparse_raster(race, rng, shape, radius):
     """Islands in a sea of nodata, with a tenth of the land settled."""
     grid = rng.lognormal(0, 3, shape) * (rng.random(shape) < 0.1)
-    grid[cv2.resize(rng.random((9, 9)), shape[::-1], interpolation=cv2.INTER_CUBIC) < 0.5] = np.nan
+    grid[hills(shape, (9, 9), rng) < 0.5] = np.nan
     ours, rivals = partial(disk_sum, grid, radius), peers(np.nan_to_num(grid), radius)
     race("disk_sum, sparse with nodata", ours, rivals, close, at_least=1.5)
 
@@ -201,8 +215,7 @@ def time_best_sites(race, rng, shape, radius):
     grid = rng.random(shape)
 
     def agree(sites, sums):
-        values = [site.value for site in sites]
-        return np.allclose([sums.max(), *(sums[site[:2]] for site in sites)], values[:1] + values)
+        return len(sites) > 0 and answers.are_best_sites(sites, sums, 2 * radius)
 
     ours = partial(best_sites, grid, radius, 100)
     rivals = {"disk_sum": partial(disk_sum, grid, radius)}

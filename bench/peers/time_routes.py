@@ -3,18 +3,21 @@
 FASTGRID_MAPS may name Moving AI maps, between the system's path separators, to join the generated.
 """
 
+import math
 import os
 from functools import partial
 from pathlib import Path
 
+import answers
 import numpy as np
-import pyastar2d
-import tcod.path
+from optional import Optional
 from points import sweep
 from scipy import ndimage
 
 from fastgrid import removal_route
 from fastgrid._io import formats
+
+pyastar2d, tcod = Optional("pyastar2d"), Optional("tcod.path")
 
 FILES = {
     Path(name).stem: Path(name)
@@ -71,7 +74,7 @@ def make(kind, side, rng):
 
 
 def race_queries(race, group, blocked, queries, diagonal, at_least):
-    astar = tcod.path.AStar((~blocked).astype(np.int8), diagonal=2**0.5 * diagonal)
+    astar = tcod.AStar((~blocked).astype(np.int8), diagonal=2**0.5 * diagonal)
     weights = np.where(blocked, np.float32("inf"), np.float32(1))
     peers = {"tcod": lambda: [len(astar.get_path(*start, *goal)) for start, goal in queries]}
     if not diagonal:
@@ -84,10 +87,9 @@ def race_queries(race, group, blocked, queries, diagonal, at_least):
 
     def agree(routes, steps):
         if diagonal:  # tcod cuts corners, so its routes may be shorter
-            return all(
-                0 < count <= route.length and not len(route.removed)
-                for route, count in zip(routes, steps, strict=True)
-            )
+            lengths = [answers.shortest(blocked, *ends, diagonal) for ends in queries[:12]]
+            is_shortest = np.allclose([route.length for route in routes[:12]], lengths, rtol=1e-9)
+            return is_shortest and min(steps) > 0 and not any(len(each.removed) for each in routes)
         return [route.length for route in routes] == steps
 
     race(group, ours, peers, agree, at_least=at_least)
@@ -140,6 +142,9 @@ def time_budget(race, rng, kind, diagonal, budget):
     peers = {"a failed search": failing}
 
     def agree(route, nothing):
-        return len(route.removed) <= budget and nothing is None
+        is_shortest = math.isclose(
+            route.length, answers.shortest(blocked, start, goal, diagonal, budget)
+        )
+        return is_shortest and blocked[*route.cells.T].sum() <= budget and nothing is None
 
     race("removal_route, a budget of k", ours, peers, agree, at_most=1, scale=budget + 1)

@@ -1,23 +1,23 @@
 from functools import partial
 
-import cv2
+import answers
 import numpy as np
 import plain
 import scipy.linalg
 import scipy.sparse.linalg
+from answers import diamond
+from optional import Optional
 from points import sweep
 
 from fastgrid import blur, deblur
 from fastgrid._imaging.deblur import select
 
-
-def diamond(distance):
-    offsets = abs(np.arange(-distance, distance + 1))
-    return 1.0 * (offsets[:, None] + offsets <= distance)
+cv2 = Optional("cv2")
 
 
 def diamond_sum(image, distance):
-    return cv2.filter2D(image, -1, diamond(distance), borderType=cv2.BORDER_CONSTANT)
+    """Of whole numbers."""
+    return answers.sums(image, diamond(distance)).round()
 
 
 def problem(rng, shape, distance):
@@ -53,7 +53,7 @@ def close(ours, theirs):
 )
 def time_blur(race, rng, shape, distance):
     image, kernel = 255 * rng.random(shape), diamond(distance)
-    counts = diamond_sum(np.ones(shape), distance).round()
+    counts = diamond_sum(np.ones(shape), distance)
 
     def peer():
         sums = cv2.filter2D(image, -1, kernel, borderType=cv2.BORDER_CONSTANT)
@@ -69,7 +69,7 @@ def time_blur(race, rng, shape, distance):
 )
 def time_photograph(race, rng, shape, distance):
     image, kernel = rng.integers(256, size=(*shape, 3), dtype="u1"), diamond(distance).astype("f4")
-    shares = 1 / diamond_sum(np.ones((*shape, 3)), distance).round().astype("f4")
+    shares = np.dstack([1 / diamond_sum(np.ones(shape), distance)] * 3).astype("f4")
 
     def peer():
         sums = cv2.filter2D(image, cv2.CV_32F, kernel, borderType=cv2.BORDER_CONSTANT)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from points import sweep
-from time_commands import case_text
+from problems import case_text
 
 pytestmark = [pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")]
 
@@ -26,7 +26,7 @@ BEYOND = "before - getattr(result, 'nbytes', 0)"
 
 def peak(setup, call, base, unit, **options):
     script = PROBE.format(setup=setup, call=call, base=base)
-    tests = Path(__file__).parents[1] / "tests"
+    tests = Path(__file__).parents[2] / "tests"
     run = subprocess.run(
         [sys.executable, "-c", script], cwd=tests, capture_output=True, check=True, **options
     )

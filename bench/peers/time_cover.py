@@ -4,18 +4,22 @@ FASTGRID_RASTERS may name population rasters, between the system's path separato
 then join the generated towns.
 """
 
+import math
 import os
 from functools import cache, partial
 from pathlib import Path
 
+import answers
 import numpy as np
 import pytest
-import rasterio
 from optimum import optimum
+from optional import Optional
 from points import sweep
 from towns import towns
 
 from fastgrid import best_site, cover
+
+rasterio = Optional("rasterio")
 
 RASTERS = {
     Path(name).stem: name
@@ -54,6 +58,12 @@ def proved(source, seed, radius, count):
     return optimum(small_grid(source, seed), radius, count, seconds=20)
 
 
+def recounted(plan, grid, radius):
+    """What a plan covers, once that is shown to be what it claims."""
+    assert math.isclose(plan.covered, answers.covered(grid, radius, plan.sites))
+    return plan.covered
+
+
 def is_quick(source, disks):
     return source == "towns 0" and disks[1] < 10
 
@@ -62,7 +72,11 @@ def is_quick(source, disks):
 def time_quality(weigh, seed, source, disks):
     if (best := proved(source, seed, *disks)) is None:
         pytest.skip("no optimum was proved in time")
-    share = lambda: 100 * cover(small_grid(source, seed), *disks).covered / best  # noqa: E731
+    grid = small_grid(source, seed)
+
+    def share():
+        return 100 * recounted(cover(grid, *disks), grid, disks[0]) / best
+
     weigh("cover, share of the proved optimum", share, "%", at_least=99, mean=99.7)
 
 
@@ -74,7 +88,7 @@ def time_small(race, seed, source, disks):
     ours, peers = partial(cover, grid, *disks), {"milp": partial(optimum, grid, *disks)}
 
     def agree(result, best):
-        return 0.98 * best < result.covered < 1.0002 * best
+        return 0.98 * best < recounted(result, grid, disks[0]) < 1.0002 * best
 
     race("cover, up to 1,500 cells", ours, peers, agree, at_least=1, mean=20)
 
@@ -107,14 +121,25 @@ def time_country(race, seed, world):
         partial(cover, grid, 40, 60),
         {"a loop of best_site": partial(users_loop, grid, 40, 60)},
     )
-    race("cover, 1500×1700, 60 sites", ours, peers, lambda a, b: a.covered >= b, at_least=3)
+
+    def agree(plan, covered):
+        return recounted(plan, grid, 40) >= covered
+
+    race("cover, 1500×1700, 60 sites", ours, peers, agree, at_least=3)
 
 
 @sweep(lambda more: False, more=["cells", "sites"])
 def time_scaling(race, rng, more):
     grid = towns((1500, 1700), rng)
-    ours = partial(
-        cover, *((towns((4743, 5376), rng), 40, 60) if more == "cells" else (grid, 40, 600))
+    large, count = (towns((4743, 5376), rng), 60) if more == "cells" else (grid, 600)
+
+    def agree(ours, smaller):
+        return len(ours.sites) == count and recounted(ours, large, 40) > recounted(
+            smaller, grid, 40
+        )
+
+    ours, peers = (
+        partial(cover, large, 40, count),
+        {"the smaller job": partial(cover, grid, 40, 60)},
     )
-    peers = {"the smaller job": partial(cover, grid, 40, 60)}
-    race("cover, ten times the work", ours, peers, lambda a, b: a.covered > b.covered, at_most=13)
+    race("cover, ten times the work", ours, peers, agree, at_most=13)

@@ -4,17 +4,19 @@ from functools import partial
 
 import numpy as np
 import pytest
-from photographs import BLURS, fista, load, photograph, psnr
+from optional import Optional
 from points import sweep
 
 from fastgrid import Defocus, find_blur, restore
+
+photographs = Optional("photographs")
 
 
 def picture(shape, kernel, rng):
     """The sharp and the blurred picture, of this shape."""
     rows, cols = np.add(shape, kernel.shape) - 1
-    scene = np.pad(load("coffee"), [(0, rows), (0, cols)], "symmetric")[:rows, :cols]
-    sharp, blurred = photograph(scene, kernel, 1.5, rng)
+    scene = np.pad(photographs.load("coffee"), [(0, rows), (0, cols)], "symmetric")[:rows, :cols]
+    sharp, blurred = photographs.photograph(scene, kernel, 1.5, rng)
     return sharp, blurred.astype(np.uint8)
 
 
@@ -23,15 +25,15 @@ def standard(rng):
     return {"restore, 512×512": partial(restore, picture((512, 512), kernel, rng)[1], psf=kernel)}
 
 
-@sweep(lambda kind: kind == "disc", kind=list(BLURS))
+@sweep(lambda kind: kind == "disc", kind=["disc", "Gaussian", "motion", "shake"])
 def time_restore(race, rng, kind):
-    kernel = BLURS[kind](rng)
+    kernel = photographs.BLURS[kind](rng)
     sharp, blurred = picture((512, 512), kernel, rng)
     race(
         "restore, 512×512",
         partial(restore, blurred, psf=kernel),
-        {"DIPlib's FISTA": partial(fista, blurred, kernel)},
-        lambda ours, theirs: psnr(ours, sharp) > psnr(theirs, sharp),
+        {"DIPlib's FISTA": partial(photographs.fista, blurred, kernel)},
+        lambda ours, theirs: photographs.psnr(ours, sharp) > photographs.psnr(theirs, sharp),
         at_least=3,
     )
 
@@ -50,7 +52,7 @@ def time_large(race, rng):
         "restore, 24 megapixels in colour, per value",
         partial(restore, np.stack([blurred] * 3), psf=kernel, channel_axis=0),
         standard(rng),
-        lambda ours, _: psnr(ours[1], sharp) > psnr(blurred, sharp) + 1,
+        lambda ours, _: photographs.psnr(ours[1], sharp) > photographs.psnr(blurred, sharp) + 1,
         at_most=1.5,
         scale=3 * blurred.size / 512**2,
     )

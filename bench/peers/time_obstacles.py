@@ -1,13 +1,16 @@
 import math
 from functools import partial
 
-import dijkstra3d
+import answers
 import numpy as np
 import scipy.sparse
 from families import FAMILIES, scattered
+from optional import Optional
 from points import sweep
 
 from fastgrid import UNREACHABLE, farthest_pair, removal_costs, removal_route
+
+dijkstra3d = Optional("dijkstra3d")
 
 SHAPE = (997, 1003)
 CORNER = (SHAPE[0] - 1, SHAPE[1] - 1)
@@ -55,7 +58,9 @@ def time_route(race, rng, family, walls):
     peer = partial(dijkstra3d.dijkstra, weights, (0, 0), CORNER, connectivity=4, bidirectional=True)
 
     def agree(route, cells):
-        return len(route.removed) <= obstacles[*cells.T].sum() <= len(route.removed) + 1
+        """The peer's float32 costs at times lose a removal."""
+        is_near = obstacles[*cells.T].sum() <= len(route.removed) + 1
+        return is_near and answers.is_best_route(route, obstacles, (0, 0), CORNER, barred)
 
     ours = partial(removal_route, obstacles, (0, 0), CORNER, walls=barred)
     race("removal_route", ours, {"dijkstra3d.dijkstra": peer}, agree, at_least=4)
@@ -69,15 +74,9 @@ def time_near(race, rng, search):
         "route": lambda: len(removal_route(obstacles, (500, 500), (510, 510)).removed),
         "costs": lambda: removal_costs(obstacles, (500, 500), budget=12)[510, 510],
     }[search]
-    expected = removal_costs(obstacles, (500, 500))[510, 510]
+    expected = answers.removals(obstacles, (500, 500))[0][510, 510]
     peers = {"one pass": partial(obstacles.astype, np.int32)}
     race("near routes and small budgets", ours, peers, lambda cost, _: cost == expected, at_most=3)
-
-
-def is_real(obstacles, barred, budget, pair):
-    """Whether the pair is joined, and nothing joined to its start lies farther."""
-    joined = np.argwhere(removal_costs(obstacles, pair.start, walls=barred) <= budget)
-    return math.isclose(np.hypot(*(joined - pair.start).T).max(), pair.distance)
 
 
 @sweep(usual, **WALLED, budget=[3, 30, 200])
@@ -87,7 +86,7 @@ def time_pair(race, rng, family, walls, budget):
         "farthest_pair, T = 200" if budget == 200 else "farthest_pair, T ≤ 30",
         partial(farthest_pair, obstacles, budget, walls=barred),
         field(weights),
-        lambda pair, _: is_real(obstacles, barred, budget, pair),
+        lambda pair, _: answers.is_farthest_from_its_start(pair, obstacles, budget, barred),
         at_most=20 if budget == 200 else 4,
     )
 
@@ -131,8 +130,10 @@ def time_scaling(race, rng, family, search):
         }[search], obstacles
 
     def is_right(found, obstacles):
+        """By another of our searches: SciPy's would need gigabytes."""
         if search == "pair":
-            return is_real(obstacles, None, 10, found)
+            joined = np.argwhere(removal_costs(obstacles, found.start, budget=10) <= 10)
+            return math.isclose(np.hypot(*(joined - found.start).T).max(), found.distance)
         return found == removal_costs(obstacles, np.subtract(obstacles.shape, 1))[0, 0]
 
     (ours, large), (theirs, small) = call(6325), call(2000)

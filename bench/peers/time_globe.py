@@ -1,15 +1,19 @@
 """Sites on the round Earth, against the same work on the plane."""
 
+import math
 from functools import cache, partial
 
+import answers
 import numpy as np
+import plain
 import pytest
+from optional import Optional
 from points import sweep
-from pyproj import Geod
 from towns import towns
-from valeriepieris import valeriepieris
 
 from fastgrid import best_site, disk_sum
+
+valeriepieris = Optional("valeriepieris")
 
 METRES_PER_DEGREE = 111_195
 COUNTRY = (5, 37, 5 + 2003 / 120, 37 + 1999 / 120)  # cells of 30″
@@ -21,6 +25,15 @@ def on_the_ground(grid, reach, decay):
     return partial(disk_sum, grid, reach * METRES_PER_DEGREE / 120, decay=decay, lonlat=COUNTRY)
 
 
+def is_right(sums, grid, reach, decay):
+    """At a few cells. A decay counts in widths of a cell at the middle latitude."""
+    unit = plain.ground_distance(0, MIDDLE, 1 / 120, MIDDLE)
+    weights = np.ones_like if decay == "uniform" else lambda metres: 1 / (1 + metres / unit)
+    radius, cells = reach * METRES_PER_DEGREE / 120, answers.some_cells(grid.shape)[::10]
+    expected = [answers.ground_sum(grid, COUNTRY, cell, radius, weights) for cell in cells]
+    return np.allclose([sums[cell] for cell in cells], expected, rtol=1e-7)
+
+
 @sweep(
     case=[("uniform", 5, 3), ("uniform", 20, 4), ("uniform", 50, 8), ("inverse", 20, 8)],
 )
@@ -29,14 +42,7 @@ def time_disk_sum(race, rng, case):
     grid = rng.random((1999, 2003))
 
     def agree(ours, _):
-        """The middle cell, by geodesics. A decay counts in widths of a cell."""
-        down, across = np.mgrid[-99:100, -99:100]
-        ends = np.broadcast_arrays(0, MIDDLE, across / 120, MIDDLE - down / 120)
-        metres = Geod(ellps="WGS84").inv(*map(np.array, ends))[2]
-        weights = 1 if decay == "uniform" else 1 / (1 + metres / metres[99, 100])
-        inside = metres < (reach + 0.3) * METRES_PER_DEGREE / 120
-        expected = (grid[999 + down, 1001 + across] * weights)[inside].sum()
-        return abs(ours[999, 1001] / expected - 1) < 1e-3
+        return is_right(ours, grid, reach + 0.3, decay)
 
     ours = on_the_ground(grid, reach + 0.3, decay)
     peers = {"the plane": partial(disk_sum, grid, reach + 0.3, decay=decay)}
@@ -50,7 +56,9 @@ def time_reach(race, rng, decay, reach):
         "lonlat disk_sum, per row of reach",
         on_the_ground(grid, reach, decay),
         {"a reach of 20": on_the_ground(grid, 20, decay)},
-        lambda wide, narrow: (wide > narrow).all(),
+        lambda wide, narrow: (
+            is_right(wide, grid, reach, decay) and is_right(narrow, grid, 20, decay)
+        ),
         at_most=1,
         scale=reach / 20,
     )
@@ -71,7 +79,11 @@ def time_smallest_circle(race, rng):
     race(
         "the smallest circle with half of a world",
         partial(half_of_the_people, people),
-        {"valeriepieris": partial(valeriepieris, people, [-90, 90, -180, 180], [0.5])},
+        {
+            "valeriepieris": partial(
+                valeriepieris.valeriepieris, people, [-90, 90, -180, 180], [0.5]
+            )
+        },
         lambda ours, theirs: abs(ours / theirs[0][0] - 1) < 0.01,
         at_least=20,
     )
@@ -85,10 +97,18 @@ def world(seed):
 @sweep(lambda km: False, km=[10, 50, 300, 1000, 3000])
 def time_world(race, seed, km):
     best = partial(best_site, world(seed), decay="uniform")
+
+    def agree(ours, plane):
+        """Our sum is true, and no less than the true one at the plane's site."""
+        here, there = (
+            answers.ground_sum(world(seed), WORLD, site[:2], 1000 * km) for site in (ours, plane)
+        )
+        return math.isclose(ours.value, here, rel_tol=1e-7) and here >= there
+
     race(
         "lonlat best_site, 4320×8640",
         partial(best, 1000 * km, lonlat=WORLD),
         {"the plane": partial(best, 1000 * km / METRES_PER_DEGREE * 24)},
-        lambda ours, plane: ours.value > 0.9 * plane.value,  # a disk holds as many cells, or more
+        agree,
         at_most=10,
     )
