@@ -96,7 +96,7 @@ def rewrite(path, **parts):
     for name, part in parts.items():
         compact = re.sub("-{4,}", "---", re.sub(" +", " ", part))
         pattern = f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-        text, found = re.subn(pattern, f"{compact}\n", text)
+        text, found = re.subn(pattern, f"{compact}\n", text, count=1)
         if not found:
             raise SystemExit(f"{path} has no <!-- {name} --> with an <!-- end --> after it")
     path.write_text(text, encoding="utf-8")

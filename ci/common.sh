@@ -15,7 +15,7 @@ new_env() {
 # Build from the sdist, so that nothing stale or unlisted in the checkout can play a part.
 build_wheel() {
     pip install --quiet build
-    python -m build --outdir "$scratch/dist" "$root" >"$scratch/build.log" 2>&1 ||
+    python -m build "$@" --outdir "$scratch/dist" "$root" >"$scratch/build.log" 2>&1 ||
         { tail -n 50 "$scratch/build.log"; return 1; }
     wheel=$(echo "$scratch"/dist/*.whl)
 }

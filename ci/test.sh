@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Build a wheel from the sdist, try it in a clean environment, then lint and test.
-# PYTHON picks the interpreter, CC the compiler, and PINS adds requirements such as "numpy==1.26.0".
+# PYTHON picks the interpreter, and CC the compiler.
 source "$(dirname "$0")/common.sh"
 
 new_env tools
@@ -11,11 +11,9 @@ build_wheel
     check_samples fastgrid
 )
 
-pip install --quiet "$wheel[all]" --group test --group lint ${PINS:-}
-if [ -z "${PINS:-}" ]; then  # old releases have other type stubs
-    ruff check .
-    ruff format --check .
-    find src -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi' | xargs cython-lint
-    mypy
-fi
+pip install --quiet "$wheel[all]" --group test --group lint
+ruff check .
+ruff format --check .
+find src -name '*.pyx' -o -name '*.pxd' -o -name '*.pxi' | xargs cython-lint
+mypy
 pytest --quiet "$@"

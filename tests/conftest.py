@@ -4,8 +4,8 @@ import sys
 
 import numpy as np
 import pytest
+from levels import using
 
-from fastgrid._imaging.deblur import select
 from fastgrid._runtime import dispatch
 
 
@@ -14,23 +14,12 @@ def rng():
     return np.random.default_rng(20)
 
 
-def use_level(level):
-    dispatch.LEVEL = level
-    for name, module in list(sys.modules.items()):
-        for kernel in vars(module).values() if name.startswith("fastgrid.") else ():
-            if isinstance(kernel, dispatch.Kernel):
-                kernel.__dict__ = {"__name__": kernel.__name__}
-    select.cache.clear()
-
-
 @pytest.fixture(params=dispatch.AVAILABLE)
 def level(request, monkeypatch):
     """Run a test on each SIMD level that this CPU has."""
-    usual = dispatch.LEVEL
     monkeypatch.setenv("FASTGRID_SIMD", request.param)
-    use_level(request.param)
-    yield request.param
-    use_level(usual)
+    with using(request.param):
+        yield request.param
 
 
 @pytest.fixture

@@ -63,7 +63,7 @@ def check(parser, folder, text):
     path = folder / f"damaged{SUFFIXES[parser]}"
     path.write_bytes(text)
     try:
-        dataset = formats.read(path)
+        dataset = formats.read(path, formats.FORMATS)
         if dataset.features:
             with naming(path):
                 weights = points.weights_of(dataset.features, None)[1]

@@ -121,7 +121,8 @@ def ground_weights(shape, lonlat, radius, decay):
 
 def cell_areas(shape, lonlat):
     """But for a constant: the area from the equator to a parallel, in differences."""
-    sines = np.sin(np.radians(np.linspace(lonlat[3], lonlat[1], shape[0] + 1, dtype=np.longdouble)))
+    parallels = np.linspace(lonlat[3], lonlat[1], shape[0] + 1, dtype=np.longdouble)
+    sines = np.sin(np.radians(parallels.clip(-90, 90)))
     zones = sines / (1 - E2 * sines**2) + np.arctanh(E2**0.5 * sines) / E2**0.5
     return np.repeat(-np.diff(zones).astype(float), shape[1])
 

@@ -10,12 +10,12 @@ import fastgrid
 
 SOURCE = Path(__file__).parents[1] / "src" / "fastgrid"
 JOBS = {"sites": "_sites", "imaging": "_imaging", "obstacles": "_obstacles"}
-BASE = {"_runtime", "_limits", "_earth", "_validation"}
+BASE = {"_runtime", "_limits", "_earth", "_arguments"}
 MAY_IMPORT = {
     "_limits": set(),
     "_earth": set(),
     "_runtime": {"_limits"},
-    "_validation": BASE,
+    "_arguments": BASE,
     "_fft": BASE,
     "_convolve": BASE | {"_fft"},
     "_io": BASE,

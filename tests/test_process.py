@@ -3,11 +3,16 @@
 import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pytest
+from calls import FUNCTIONS, arguments_of, numbers_in
 
 import fastgrid
+
+WORLD = (-180, -90, 180, 90)
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and interval timers")
 own_allocator = pytest.mark.skipif(
@@ -16,10 +21,10 @@ own_allocator = pytest.mark.skipif(
 )
 
 PRELUDE = """
-import os, resource, signal, time
+import functools, os, resource, signal, time
 import numpy as np
 from fastgrid import *
-rng = np.random.default_rng(0)
+rng, WORLD = np.random.default_rng(0), (-180, -90, 180, 90)
 def memory(field):
     return int(open("/proc/self/statm").read().split()[field]) * resource.getpagesize()
 """
@@ -35,82 +40,106 @@ def script(python):
     return run
 
 
-def test_eight_threads_call_everything_at_once(rng):
-    grid = rng.random((420, 430))
+def every_call():
+    """Large enough to start threads."""
     calls = [
-        lambda: fastgrid.disk_sum(grid, 30),
-        lambda: fastgrid.disk_mean(grid, 3),
-        lambda: fastgrid.best_site(grid, 200),
-        lambda: fastgrid.best_sites(grid, 9, 5),
-        lambda: fastgrid.blur(grid, 9),
-        lambda: fastgrid.deblur(grid[:10, :10], 5),
-        lambda: fastgrid.deblur(grid[:200, :251], 3),
-        lambda: fastgrid.restore(grid[:60, :70], 2),
-        lambda: fastgrid.removal_costs(grid < 0.5, (0, 0)),
-        lambda: fastgrid.removal_route(grid < 0.5, (0, 0), (400, 400)).cells,
-        lambda: fastgrid.farthest_pair(grid < 0.7, 5).distance,
+        partial(getattr(fastgrid, name), **arguments_of(name, (260, 270))) for name in FUNCTIONS
     ]
+    grid = calls[FUNCTIONS.index("disk_sum")].keywords["grid"]
+    return [
+        *calls,
+        partial(fastgrid.deblur, grid[:200, :251], 3),
+        partial(fastgrid.disk_mean, grid, 5e5, lonlat=WORLD),
+        partial(fastgrid.best_sites, grid, 5e5, 3, lonlat=WORLD),
+        partial(fastgrid.cover, grid, 5e5, 3, lonlat=WORLD),
+    ]
+
+
+def assert_same(found, expected):
+    np.testing.assert_allclose(numbers_in(found), numbers_in(expected), rtol=1e-9, atol=1e-6)
+
+
+def test_eight_threads_call_everything_at_once():
+    calls = every_call()
     with ThreadPoolExecutor(8) as pool:
         results = list(pool.map(lambda call: call(), calls * 8))
-    for call, result in zip(calls * 8, results, strict=True):
-        np.testing.assert_allclose(result, call(), rtol=1e-9, atol=1e-7)
+    for k, call in enumerate(calls):
+        assert_same(results[k :: len(calls)], [call()] * 8)
 
 
 @posix
-def test_restore_while_another_thread_forks(script):
-    printed = script("""
-import threading, warnings
-warnings.simplefilter("ignore", DeprecationWarning)
-blurred, results = blur(rng.random((2, 200, 300)), 2, channel_axis=0), []
-expected = restore(blurred, 2, channel_axis=0)
-work = lambda: results.extend(restore(blurred, 2, channel_axis=0) for _ in range(4))
-(thread := threading.Thread(target=work)).start()
-while thread.is_alive():
-    if os.fork() == 0:
-        os._exit(0)
-    os.wait()
-print(len(results), all((result == expected).all() for result in results))
-""")
-    assert printed == ["4", "True"]
-
-
-@posix
-def test_after_fork(script):
-    printed = script("""
-grid = rng.random((600, 600))
-expected = disk_sum(grid, 20, workers=3)
-if os.fork() == 0:
-    signal.alarm(60)
-    os._exit(int((disk_sum(grid, 20, workers=3) != expected).any()))
-print(os.wait()[1], (disk_sum(grid, 20, workers=3) == expected).all())
-""")
-    assert printed == ["0", "True"]
-
-
-@posix
-@pytest.mark.parametrize(
-    "call",
-    [
-        "best_site(np.broadcast_to(1.0, (200_000, 200_000)), 50)",
-        "best_sites(grid, 1000, 10**6, spacing=0)",
-        "disk_sum(np.broadcast_to(1e306, (2000, 2000)), 900)",
-        "select.factor('eliminate', 130, 130, 30, None)",
-        "farthest_pair(np.ones((2, 2_000_000), bool), 1_000_000)",
-    ],
-)
-def test_ctrl_c_ends_a_kernel_that_would_run_for_long(script, call):
-    """Signals merge while they wait, so only a kernel that polls sees a third one in time."""
+def test_every_call_survives_a_fork_in_its_midst(script):
+    """Each fork comes while another thread is in the call. Both processes must then answer."""
     printed = script(f"""
-from fastgrid._imaging.deblur import select
+import sys, threading, warnings
+sys.path.insert(0, {str(Path(__file__).parent)!r})
+from test_process import assert_same, every_call
+warnings.simplefilter("ignore", DeprecationWarning)
+for call in every_call():
+    expected, results, forked = call(), [], threading.Event()
+    def work():
+        while not forked.is_set():
+            results.append(call())
+    (thread := threading.Thread(target=work)).start()
+    for delay in rng.uniform(0, 0.02, 3):
+        time.sleep(delay)
+        if os.fork() == 0:
+            signal.alarm(60)
+            assert_same(call(), expected)
+            os._exit(0)
+    forked.set()
+    thread.join()
+    assert_same(results, [expected] * len(results))
+    print(*(os.wait()[1] for _ in range(3)), flush=True)
+""")
+    assert printed == ["0"] * 3 * len(every_call())
+
+
+# Each takes a large part of a second, or far longer.
+LONG_CALLS = [
+    "best_site(np.broadcast_to(1.0, (200_000, 200_000)), 50)",
+    "best_site(np.broadcast_to(1.0, (20_000, 40_000)), 5e5, lonlat=WORLD)",
+    "best_sites(grid, 1000, 10**6, spacing=0)",
+    "best_sites(grid, 1e5, 10**6, spacing=0, lonlat=WORLD)",
+    "blur(np.broadcast_to(grid.astype('f2'), (9, 3000, 3000)), 1400, channel_axis=0)",
+    "cover(grid, 20, 10**5)",
+    "cover(grid, 2e5, 10**5, lonlat=WORLD)",
+    "deblur(np.broadcast_to(grid[:1080, :1920], (20, 1080, 1920)), 3, channel_axis=0)",
+    "select.factor('eliminate', 130, 130, 30, None)",
+    "disk_mean(grid, 9e6, lonlat=WORLD)",
+    "disk_sum(np.broadcast_to(1e306, (2000, 2000)), 900)",
+    "disk_sum(grid, 9e6, decay=np.sqrt, lonlat=WORLD)",
+    "farthest_pair(np.ones((2, 2_000_000), bool), 1_000_000)",
+    "find_blur(grid)",
+    "removal_costs(np.tile(grid < 0.5, (3, 3)), (0, 0))",
+    "removal_route(np.tile(grid < 0.6, (3, 3)), (0, 0), (8999, 8999))",
+    "restore(grid, 3)",
+    "restore(np.where(np.tile(grid < 0.5, (2, 2)), np.float32('nan'), 1), 0)",
+]
+
+
+def test_every_function_has_a_long_call():
+    assert set(FUNCTIONS) <= {call.partition("(")[0] for call in LONG_CALLS}
+
+
+@posix
+@pytest.mark.parametrize("call", LONG_CALLS)
+def test_ctrl_c_ends_a_long_call(script, call):
+    """Signals merge while they wait, so only a call that lets them in sees a fourth one."""
+    function, _, arguments = call.partition("(")
+    printed = script(f"""
+from fastgrid._imaging.deblur import large, select  # an import is no place to interrupt
+from fastgrid._imaging.restore import find
 grid, handled = rng.random((3000, 3000)), []
-def interrupt_at_the_third(*_):
+call = functools.partial({function}, {arguments}
+def interrupt_at_the_fourth(*_):
     handled.append(1)
-    if len(handled) == 3:
+    if len(handled) == 4:
         raise KeyboardInterrupt
-signal.signal(signal.SIGALRM, interrupt_at_the_third)
-signal.setitimer(signal.ITIMER_REAL, 0.1, 0.1)
+signal.signal(signal.SIGALRM, interrupt_at_the_fourth)
+signal.setitimer(signal.ITIMER_REAL, 0.02, 0.02)
 try:
-    {call}
+    call()
 except KeyboardInterrupt:
     print(disk_sum(np.ones((500, 500)), 9, decay="uniform")[250, 250].round())
 finally:

@@ -121,8 +121,8 @@ def test_a_race_is_read_from_its_two_times(bench):
 
 def test_a_missing_marker_is_an_error(bench, tmp_path):
     page = tmp_path / "page.md"
-    page.write_text("<!-- a -->\nold\n<!-- end -->\n")
+    page.write_text("<!-- a -->\n<!-- end -->\nkept\n<!-- end -->\n")
     bench("compare").rewrite(page, a="new")
     with pytest.raises(SystemExit, match="no <!-- b -->"):
         bench("compare").rewrite(page, a="newer", b="table")
-    assert page.read_text() == "<!-- a -->\nnew\n<!-- end -->\n"
+    assert page.read_text() == "<!-- a -->\nnew\n<!-- end -->\nkept\n<!-- end -->\n"

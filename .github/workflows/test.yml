@@ -20,3 +20,12 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: bash ci/test.sh
+
+  oldest:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: bash ci/oldest.sh

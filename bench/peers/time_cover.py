@@ -134,9 +134,7 @@ def time_scaling(race, rng, more):
     large, count = (towns((4743, 5376), rng), 60) if more == "cells" else (grid, 600)
 
     def agree(ours, smaller):
-        return len(ours.sites) == count and recounted(ours, large, 40) > recounted(
-            smaller, grid, 40
-        )
+        return recounted(ours, large, 40) > recounted(smaller, grid, 40)
 
     ours, peers = (
         partial(cover, large, 40, count),

@@ -68,7 +68,9 @@ MAPS = {"kind": [*KINDS, *FILES], "side": [512, 1024], "diagonal": [False, True]
 
 def make(kind, side, rng):
     """A map, and the cells of its largest free region."""
-    blocked = formats.read(FILES[kind]).band() > 0 if kind in FILES else KINDS[kind](side, rng)
+    blocked = (
+        formats.read(FILES[kind], [".map"]).band() > 0 if kind in FILES else KINDS[kind](side, rng)
+    )
     labels = ndimage.label(~blocked)[0]
     return blocked, labels == np.bincount(labels[labels > 0]).argmax()
 

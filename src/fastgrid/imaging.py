@@ -6,6 +6,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from fastgrid._arguments import xarray
+from fastgrid._arguments.arrays import (
+    Floats,
+    Raster,
+    as_output,
+    as_raster,
+    check_shape,
+    check_unmasked,
+    is_native,
+    loaded,
+)
+from fastgrid._arguments.scalars import as_count, as_length, as_workers
 from fastgrid._convolve import blocks
 from fastgrid._convolve.stencil import Diamond
 from fastgrid._imaging.deblur.select import NotUniqueError, inverse_for
@@ -13,16 +25,6 @@ from fastgrid._imaging.diamond import kernel_of
 from fastgrid._imaging.restore.psf import Defocus, Gaussian, Motion, as_kernel
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.threads import thread_count
-from fastgrid._validation import (
-    Floats,
-    any_array,
-    as_array,
-    as_count,
-    as_length,
-    as_output,
-    as_workers,
-    is_native,
-)
 
 __all__ = [
     "Defocus",
@@ -75,15 +77,26 @@ def blur(
     >>> blur([[6, 0, 3]], 1)
     array([[3. , 3. , 1.5]])
     """
-    array, distance = any_array(image, "image"), as_count(distance, "distance")
-    planes, workers = _planes(array, "image", channel_axis), as_workers(workers)
-    stencil, result = Diamond(planes.shape[1:], distance), as_output(out, dtype, array)
+    raster, axis = _as_image(image, "image", channel_axis)
+    distance, workers = as_count(distance, "distance"), as_workers(workers)
+    array = loaded(raster, "image")
+    check_unmasked(array, "image")
+    result = as_output(out, dtype, array, image)
+    _write_blur(array, axis, distance, result, workers)
+    return xarray.in_order_of(image, result) if out is None else out
+
+
+def _write_blur(
+    image: NDArray[Any], axis: int | None, distance: int, out: Floats, workers: int | None
+) -> None:
+    planes = _planes(image, axis)
+    stencil = Diamond(planes.shape[1:], distance)
     # A photograph's colours can be blurred as they lie, and integers need no check.
-    if channel_axis in (-1, 2) and array.dtype.kind != "f" and _packed(array) and _packed(result):
-        lines, means = array.reshape(len(array), -1), result.reshape(len(array), -1)
+    if axis == 2 and image.dtype.kind != "f" and _packed(image) and _packed(out):
+        lines, means = image.reshape(len(image), -1), out.reshape(len(image), -1)
         if blocks.write_native(lines, stencil, means, True, workers, None, len(planes)) is not None:
-            return result
-    for plane, means in zip(planes, _planes(result, "out", channel_axis), strict=True):
+            return
+    for plane, means in zip(planes, _planes(out, axis), strict=True):
         try:
             missing = blocks.write(plane, stencil, means, True, workers)
         except ValueError:
@@ -91,7 +104,6 @@ def blur(
             raise
         if missing:
             _check_finite(plane, "image")
-    return result
 
 
 def _packed(array: NDArray[Any]) -> bool:
@@ -134,10 +146,12 @@ def deblur(
     >>> deblur([[3, 3, 1.5]], 1)
     array([[6., 0., 3.]])
     """
-    planes = _planes(blurred, "blurred", channel_axis)
-    _, rows, cols = planes.shape
+    raster, axis = _as_image(blurred, "blurred", channel_axis)
+    rows, cols = _plane_shape(raster, axis)
     workers = as_workers(workers)
     inverse = inverse_for(rows, cols, as_count(distance, "distance"), workers)
+    planes = _planes(loaded(raster, "blurred"), axis)
+    check_unmasked(planes, "blurred")
     if planes.dtype == np.float64 and planes.flags.c_contiguous and planes.flags.aligned:
         packed, out = planes, np.empty(planes.shape)
     else:
@@ -146,7 +160,8 @@ def deblur(
     if math.isnan(inverse.solve(*stacks, workers)):
         _check_finite(planes, "blurred")
         raise ValueError("blurred is so large that its inverse overflows float64")
-    return _in_layout(out, channel_axis)
+    image = out[0] if axis is None else np.ascontiguousarray(np.moveaxis(out, 0, axis))
+    return xarray.in_order_of(blurred, image)
 
 
 def restore(
@@ -195,7 +210,8 @@ def restore(
     """
     from fastgrid._imaging.restore import find, tiles
 
-    planes, threads = _photograph(blurred, channel_axis), thread_count(as_workers(workers))
+    raster, axis = _as_image(blurred, "blurred", channel_axis)
+    planes, threads = _photograph(raster, axis), thread_count(as_workers(workers))
     if (noise := 0 if noise is None else as_length(noise, "noise")) == math.inf:
         raise ValueError("noise must be finite")
     if distance is not None and psf is not None:
@@ -213,11 +229,8 @@ def restore(
         if not noise and (distance is not None or psf is not None):
             find.check_blur(planes, kernel)
 
-    shape = list(planes.shape[1:])
-    if channel_axis is not None:
-        shape.insert(int(channel_axis) % 3, len(planes))
-    result = np.zeros(shape)
-    out = _planes(result, "", channel_axis)
+    result = np.zeros(raster.shape)
+    out = _planes(result, axis)
     # Without a blur, nothing but the caller's word tells noise from detail.
     if kernel.size == 1 and (distance or not noise):
         for plane, copy in zip(planes, out, strict=True):
@@ -226,7 +239,7 @@ def restore(
         tiles.restore_planes(
             planes, tiles.Problem(kernel, noise, bool(distance)), out, threads, check
         )
-    return result
+    return xarray.in_order_of(blurred, result)
 
 
 def find_blur(
@@ -259,11 +272,11 @@ def find_blur(
     from fastgrid._imaging.restore import find
 
     as_workers(workers)
-    return find.find_blur(_photograph(blurred, channel_axis))
+    return find.find_blur(_photograph(*_as_image(blurred, "blurred", channel_axis)))
 
 
-def _photograph(blurred: object, channel_axis: int | None) -> NDArray[Any]:
-    planes = _planes(blurred, "blurred", channel_axis, may_miss=True)
+def _photograph(raster: Raster, axis: int | None) -> NDArray[Any]:
+    planes = _planes(loaded(raster, "blurred"), axis)
     for plane in planes if planes.dtype.kind == "f" or type(planes) is not np.ndarray else ():
         if np.isinf(plane).any():
             raise ValueError("blurred holds infinity")
@@ -272,28 +285,35 @@ def _photograph(blurred: object, channel_axis: int | None) -> NDArray[Any]:
     return planes
 
 
-def _planes(
-    image: object, name: str, channel_axis: int | None, may_miss: bool = False
-) -> NDArray[Any]:
-    """A view with the channels first."""
-    array = any_array(image, name)
-    if type(array) is not np.ndarray and not may_miss:
-        raise ValueError(f"{name} has masked cells; fill them first")
+def _as_image(image: object, name: str, channel_axis: int | None) -> tuple[Raster, int | None]:
+    """The checked image, and the axis of its channels."""
+    raster = as_raster(image, name)
+    order = xarray.grid_order(image)
     if channel_axis is None:
-        if array.ndim == 3:
+        if len(raster.shape) != 3:
+            check_shape(raster, name, 2)
+            return raster, None
+        if order is None:
             raise ValueError(f"{name} is 3-D, so give channel_axis: -1 for RGB, 0 for a stack")
-        return as_array(array, name)[None]
-    if as_count(channel_axis, "channel_axis", -3) > 2:
+        channel_axis = order[0]
+    if (axis := as_count(channel_axis, "channel_axis", -3)) > 2:
         raise ValueError(f"channel_axis must be an axis of a 3-D array, not {channel_axis}")
-    return np.moveaxis(as_array(array, f"{name}, given channel_axis,", 3), int(channel_axis), 0)
+    check_shape(raster, f"{name}, given channel_axis,", 3)
+    if order is not None and axis % 3 != order[0]:
+        raise ValueError(f"channel_axis is {axis}, but {name} names that axis as y or x")
+    return raster, axis % 3 if order is None else 0
 
 
-def _in_layout(planes: Floats, channel_axis: int | None) -> Floats:
-    if channel_axis is None:
-        return planes[0]  # type: ignore[no-any-return]
-    return np.ascontiguousarray(np.moveaxis(planes, 0, int(channel_axis)))
+def _plane_shape(raster: Raster, axis: int | None) -> tuple[int, ...]:
+    return raster.shape if axis is None else raster.shape[:axis] + raster.shape[axis + 1 :]
+
+
+def _planes(image: NDArray[Any], axis: int | None) -> NDArray[Any]:
+    """A view with the channels first."""
+    return image[None] if axis is None else np.moveaxis(image, axis, 0)
 
 
 def _check_finite(array: NDArray[Any], name: str) -> None:
     if not np.isfinite(array).all():
-        raise ValueError(f"{name} holds {'NaN' if np.isnan(array).any() else 'infinity'}") from None
+        fault = "NaN or its fill value" if np.isnan(array).any() else "infinity"
+        raise ValueError(f"{name} holds {fault}") from None

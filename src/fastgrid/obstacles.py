@@ -10,19 +10,21 @@ from typing import Any, Final, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastgrid._arguments import xarray
+from fastgrid._arguments.arrays import (
+    Raster,
+    as_cells,
+    as_flags,
+    as_grid,
+    as_layer,
+    as_raster,
+    is_native,
+    loaded,
+)
+from fastgrid._arguments.scalars import as_count, as_workers
 from fastgrid._obstacles import bfs, routes, terrain
 from fastgrid._obstacles.farthest_pair import find_pair
 from fastgrid._runtime.buffer import Buffer
-from fastgrid._validation import (
-    any_array,
-    as_array,
-    as_cells,
-    as_count,
-    as_flags,
-    as_workers,
-    is_native,
-    same_shape,
-)
 
 UNREACHABLE: Final = 2**31 - 1
 """The cost of a cell out of reach. It is the largest int32, so `costs <= t` is always right."""
@@ -88,17 +90,17 @@ def removal_costs(
     array([[0, 1, 1, 2]], dtype=int32)
     """
     blocked, barred = _map(obstacles, walls)
-    if (given := any_array(sources, "sources")).dtype == bool:
-        same_shape(given, "sources", blocked.shape)
-        given = np.argwhere(as_flags(given, "sources"))
-    cells = as_cells(given, "sources", blocked.shape)
+    if as_raster(sources, "sources").dtype == bool:
+        mask = as_layer(sources, "sources", obstacles, blocked.shape)
+        sources = np.argwhere(_flags(mask, "sources"))
+    cells = as_cells(sources, "sources", blocked.shape)
     budget = None if budget is None else as_count(budget, "budget")
     costs = np.full(blocked.shape, UNREACHABLE, np.int32)
     if len(cells):
         bfs.fill_costs(
             terrain.Terrain(Buffer(blocked), barred), Buffer(cells), budget, Buffer(costs)
         )
-    return costs
+    return costs.T if xarray.is_turned(obstacles) else costs
 
 
 def removal_route(
@@ -193,17 +195,17 @@ def farthest_pair(
 def _map(
     obstacles: ArrayLike, walls: ArrayLike | None, whole: bool = True
 ) -> tuple[NDArray[Any], Buffer | None]:
-    array = as_array(obstacles, "obstacles")
-    terrain.check_size(*array.shape)
+    grid = as_grid(obstacles, "obstacles", zero_is_data=True)
+    terrain.check_size(*grid.shape)
     if walls is None:
-        return _flags(array, "obstacles", whole), None
-    barred = as_array(walls, "walls")
-    same_shape(barred, "walls", array.shape)
-    return _flags(array, "obstacles", whole), Buffer(_flags(barred, "walls", whole))
+        return _flags(grid, "obstacles", whole), None
+    barred = as_layer(walls, "walls", obstacles, grid.shape)
+    return _flags(grid, "obstacles", whole), Buffer(_flags(barred, "walls", whole))
 
 
-def _flags(array: NDArray[Any], name: str, whole: bool) -> NDArray[Any]:
+def _flags(grid: Raster, name: str, whole: bool = True) -> NDArray[Any]:
     """Integers need no check, so a search that may not read them `whole` takes them as they lie."""
+    array = loaded(grid, name)
     if not whole and type(array) is np.ndarray and array.dtype.kind != "f" and is_native(array):
         return array
     return np.ascontiguousarray(as_flags(array, name))
@@ -218,7 +220,7 @@ def _cell(value: Any, name: str, shape: tuple[int, ...]) -> tuple[int, int]:
             and 0 <= row < shape[0]
             and 0 <= col < shape[1]
         ):
-            return value
+            return int(row), int(col)
     cells = as_cells(value, name, shape)
     if len(cells) != 1:
         raise ValueError(f"{name} must be one cell, (row, col)")

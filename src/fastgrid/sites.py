@@ -5,21 +5,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from fastgrid._sites import choice, xarray
-from fastgrid._sites.arguments import as_disk, as_grid, as_mask, as_stack
-from fastgrid._sites.cover import Cover, as_points, check_size, solve
-from fastgrid._sites.disk import Bounds, Decay, Disk, Site
-from fastgrid._validation import (
+from fastgrid._arguments import xarray
+from fastgrid._arguments.arrays import (
     Floats,
     Raster,
-    as_count,
     as_float_type,
-    as_length,
+    as_grid,
     as_output,
     as_raster,
-    as_workers,
+    as_stack,
     is_dask,
 )
+from fastgrid._arguments.scalars import as_count, as_length, as_workers
+from fastgrid._sites import choice
+from fastgrid._sites.arguments import as_disk, as_mask
+from fastgrid._sites.cover import Cover, as_points, check_size, solve
+from fastgrid._sites.disk import Bounds, Decay, Disk, Site
 
 __all__ = ["Cover", "Site", "best_site", "best_sites", "cover", "disk_mean", "disk_sum"]
 
@@ -32,7 +33,7 @@ def disk_sum(
     *,
     decay: Decay = "inverse",
     cell_size: CellSize = 1,
-    lonlat: Bounds | None = None,
+    lonlat: Bounds | bool | None = None,
     dtype: DTypeLike = np.float64,
     out: NDArray[Any] | None = None,
     workers: int | None = None,
@@ -55,9 +56,9 @@ def disk_sum(
         `cell_size`, and returns finite weights of 0 or more.
     cell_size : float or (height, width)
         In the unit of `radius`.
-    lonlat : (west, south, east, north), optional
-        The outer edges, in degrees, of a grid on the round Earth with row 0 at the north.
-        Distances are then in metres on the ground.
+    lonlat : (west, south, east, north) or True, optional
+        The outer edges, in degrees, of a grid on the round Earth with row 0 at the north. True
+        takes them from a DataArray's coordinates. Distances are then in metres on the ground.
     dtype : {float64, float32}
         Of the result. In float32 the 1e-9 is 1e-5.
     out : ndarray, optional
@@ -82,8 +83,8 @@ def disk_sum(
     >>> disk_sum([[np.nan, 2, 0, 0, 4]], 1.2)
     array([[1., 2., 1., 2., 4.]])
     """
-    stack = as_stack(grid, "grid", lonlat)
-    disk = as_disk(stack.shape[-2:], radius, decay, cell_size, lonlat)
+    stack = as_stack(grid, "grid")
+    disk = as_disk(stack.shape[-2:], radius, decay, cell_size, lonlat, grid)
     return _field(grid, stack, disk, False, dtype, out, as_workers(workers))
 
 
@@ -93,7 +94,7 @@ def disk_mean(
     *,
     decay: Decay = "inverse",
     cell_size: CellSize = 1,
-    lonlat: Bounds | None = None,
+    lonlat: Bounds | bool | None = None,
     dtype: DTypeLike = np.float64,
     out: NDArray[Any] | None = None,
     workers: int | None = None,
@@ -120,8 +121,8 @@ def disk_mean(
     >>> disk_mean([[np.nan, 2, 8]], 1.2)
     array([[2., 4., 6.]])
     """
-    stack = as_stack(grid, "grid", lonlat)
-    disk = as_disk(stack.shape[-2:], radius, decay, cell_size, lonlat)
+    stack = as_stack(grid, "grid")
+    disk = as_disk(stack.shape[-2:], radius, decay, cell_size, lonlat, grid)
     return _field(grid, stack, disk, True, dtype, out, as_workers(workers))
 
 
@@ -132,11 +133,12 @@ def best_site(
     allowed: ArrayLike | Raster | None = None,
     decay: Decay = "inverse",
     cell_size: CellSize = 1,
-    lonlat: Bounds | None = None,
+    lonlat: Bounds | bool | None = None,
     workers: int | None = None,
 ) -> Site:
-    """The first cell in row order whose `disk_sum` is within 1e-12, relatively, of the largest.
+    """The cell with the largest `disk_sum`, to that function's accuracy.
 
+    Sums within 1e-12 of each other, relatively, are a tie, which goes to the first in row order.
     No full-size array is made.
 
     Parameters
@@ -161,8 +163,8 @@ def best_site(
     >>> best_site(np.ones((8, 8)), 1.2)
     Site(row=1, col=1, value=3.0)
     """
-    raster = as_grid(grid, "grid", lonlat)
-    disk = as_disk(raster.shape, radius, decay, cell_size, lonlat)
+    raster = as_grid(grid, "grid")
+    disk = as_disk(raster.shape, radius, decay, cell_size, lonlat, grid)
     sites = choice.choose(
         disk, raster, as_mask(allowed, grid, raster.shape), 1, 0, as_workers(workers)
     )
@@ -182,7 +184,7 @@ def best_sites(
     allowed: ArrayLike | Raster | None = None,
     decay: Decay = "inverse",
     cell_size: CellSize = 1,
-    lonlat: Bounds | None = None,
+    lonlat: Bounds | bool | None = None,
     workers: int | None = None,
 ) -> list[Site]:
     """The `best_site`, then the best at least `spacing` from those taken, up to `count` of them.
@@ -211,8 +213,8 @@ def best_sites(
     >>> best_sites([[1, 9, 8, 0, 0, 4]], 1.2, 3)
     [Site(row=0, col=1, value=13.5), Site(row=0, col=5, value=4.0)]
     """
-    raster = as_grid(grid, "grid", lonlat)
-    disk = as_disk(raster.shape, radius, decay, cell_size, lonlat)
+    raster = as_grid(grid, "grid")
+    disk = as_disk(raster.shape, radius, decay, cell_size, lonlat, grid)
     spacing = 2 * disk.radius if spacing is None else as_length(spacing, "spacing")
     mask, workers = as_mask(allowed, grid, raster.shape), as_workers(workers)
     count = min(as_count(count, "count"), raster.shape[0] * raster.shape[1])
@@ -227,7 +229,7 @@ def cover(
     existing: ArrayLike | None = None,
     allowed: ArrayLike | Raster | None = None,
     cell_size: CellSize = 1,
-    lonlat: Bounds | None = None,
+    lonlat: Bounds | bool | None = None,
     workers: int | None = None,
 ) -> Cover:
     """Place up to `count` sites, so that much of the grid lies within `radius` of some site.
@@ -261,9 +263,9 @@ def cover(
     >>> cover([[1, 5, 1, 0, 2, 2, 9]], 1.5, 1, existing=[(0, 7)])
     Cover(sites=[Site(row=0, col=1, value=7.0)], before=9.0, covered=16.0, total=20.0)
     """
-    raster = as_grid(grid, "grid", lonlat)
+    raster = as_grid(grid, "grid")
     check_size(raster.shape)
-    disk = as_disk(raster.shape, radius, "uniform", cell_size, lonlat)
+    disk = as_disk(raster.shape, radius, "uniform", cell_size, lonlat, grid)
     mask, points = as_mask(allowed, grid, raster.shape), as_points(existing)
     return solve(disk, raster, mask, points, as_count(count, "count"), as_workers(workers))
 
@@ -274,18 +276,20 @@ def _field(
     if is_dask(stack):
         from fastgrid._sites import dask
 
-        lazy = dask.field(stack, disk, mean, workers)
+        result = dask.field(stack, disk, mean, workers)
         if out is None:
-            result = lazy.astype(as_float_type(dtype))
+            result = result.astype(as_float_type(dtype))
         else:
-            lazy.store(result := as_output(out, dtype, stack), scheduler="threads")
+            result.store(as_output(out, dtype, stack, grid), scheduler="threads")
     else:
-        result = as_output(out, dtype, stack)
+        result = as_output(out, dtype, stack, grid)
         if result.ndim == 2:
             disk.write(stack, result, mean, workers)
         else:
             for index in np.ndindex(result.shape[:-2]):
                 disk.write(as_raster(stack[index], "grid"), result[index], mean, workers)
-    if out is None and stack is not grid and xarray.is_data_array(grid):
+    if out is not None:
+        result = out
+    elif xarray.is_data_array(grid):
         result = xarray.wrap(result, grid)
     return result  # type: ignore[no-any-return]

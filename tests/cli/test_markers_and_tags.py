@@ -9,6 +9,7 @@ import tifffile
 from files import ACROSS, GRID, MAZE, UTM, assert_sites, load, save, save_raster
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageOps
+from rasterio.control import GroundControlPoint
 from rasterio.enums import ColorInterp
 
 PEAKS = np.array([[1, 100, 1, 1, 90], [1, 9, 1, 1, 80]])
@@ -164,3 +165,38 @@ def test_walls_in_another_zone_are_refused(run, refuse):
     save_raster("next.tif", 0 * MAZE, **UTM | {"crs": "EPSG:32634"})
     assert "lies elsewhere" in refuse(f"route a.tif {ACROSS} --walls next.tif")
     assert run(f"route a.tif {ACROSS} --walls same.asc --json")["removed"] == [[2, 2]]
+
+
+@pytest.mark.parametrize("text", ["S#.#E\n.#.#.\n..#..\n", "..#.g\r\nx#.#.\r\n..#.."])
+def test_letters_in_a_text_map_are_free(run, text):
+    Path("level.txt").write_text(text)
+    assert len(run(f"route level.txt {ACROSS} --json")["removed"]) == 1
+
+
+@pytest.mark.parametrize("photometric", ["minisblack", "miniswhite"])
+def test_a_ros_map_may_be_a_tiff(run, photometric):
+    dark = MAZE if photometric == "miniswhite" else 1 - MAZE
+    tifffile.imwrite("map.tif", 254 * dark, photometric=photometric)
+    Path("map.yaml").write_text("image: map.tif\nfree_thresh: 0.2\n")
+    assert run(f"route map.yaml {ACROSS} --json")["removed"] == [[2, 2]]
+
+
+@pytest.mark.parametrize(("name", "cells"), [("a.bmp", GRID), ("a.pgm", GRID.astype("u2") * 257)])
+def test_grey_goes_back_to_its_own_format(run, name, cells):
+    Image.fromarray(cells if cells.itemsize == 1 else cells.astype("i4")).save(name)
+    run(f"blur {name} out{name} --distance 0")
+    assert_array_equal(load(f"out{name}"), cells)
+
+
+@pytest.mark.parametrize("command", ["blur", "restore"])
+def test_control_points_are_not_dropped(refuse, command):
+    points = [GroundControlPoint(row, col, 10 + col, 50 - row) for row, col in np.eye(3, 2)]
+    save_raster("a.tif", GRID, gcps=points, crs="EPSG:4326")
+    assert "would lose its place" in refuse(f"{command} a.tif b.tif --distance 1")
+
+
+def test_an_unknown_extension_lists_what_the_command_takes(refuse):
+    message = refuse("blur a.webp b.png --distance 1")
+    assert ".png" in message and ".geojson" not in message and ".yaml" not in message
+    message = refuse(f"route a.webp {ACROSS}")
+    assert ".yaml" in message and ".geojson" not in message

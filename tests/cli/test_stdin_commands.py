@@ -1,9 +1,11 @@
 import functools
 import math
+import os
 import re
 import subprocess
 import sys
 import textwrap
+import time
 from fractions import Fraction
 from importlib import import_module
 from pathlib import Path
@@ -184,3 +186,40 @@ def test_streaming_and_a_closed_pipe(command, case, answer):
         process.stdout.close()
         process.stdin.write(case)
         assert process.stderr.read() == b""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs non-blocking pipes")
+def test_a_stalled_pipe_is_not_the_end():
+    """Both pipes are non-blocking. The input stalls, and the output fills before it is read."""
+    (source, feed), (drain, sink) = os.pipe(), os.pipe()
+    os.set_blocking(source, False)
+    os.set_blocking(sink, False)
+    command = [sys.executable, "-m", "fastgrid", "deblur"]
+    with subprocess.Popen(command, stdin=source, stdout=sink) as process, open(drain, "rb") as out:
+        os.close(source)
+        os.close(sink)
+        os.write(feed, b"1 1 0\n7\n2 1 0\n5 12")
+        assert out.readline() == b"    7.00\n"
+        for part in b"345\n", b"100 100 0\n" + b"1\n" * 10_000:
+            time.sleep(0.1)
+            os.write(feed, part)
+        os.close(feed)
+        time.sleep(0.1)
+        assert out.read() == b"\n    5.0012345.00\n\n" + (b"    1.00" * 100 + b"\n") * 100
+    assert process.returncode == 0
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs a shell")
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (f"xm '{SAMPLES[-1]}' >&-", "fastgrid xm: standard output is closed\n"),
+        ("xm <&-", "fastgrid xm: standard input is closed\n"),
+        ("sites absent.csv --radius 1 2>&-", ""),
+    ],
+    ids=["output", "input", "errors"],
+)
+def test_a_closed_stream(arguments, message):
+    command = f"'{sys.executable}' -m fastgrid {arguments}"
+    result = subprocess.run(command, shell=True, capture_output=True, text=True)
+    assert (result.returncode, result.stdout, result.stderr) == (1, "", message)

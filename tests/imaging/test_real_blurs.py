@@ -84,7 +84,8 @@ def test_a_plainly_wrong_blur_is_refused():
     for wrong in {"distance": 5}, {"psf": Gaussian(4)}:
         with pytest.raises(ValueError, match=r"contradicts.*Motion\(length=[89]"):
             restore(blurred, **wrong)
-        assert np.isfinite(restore(blurred, **wrong, noise=1)).all()
+        trusted = restore(blurred, **wrong, noise=1)
+        assert abs(trusted.mean() - blurred.mean()) < 1 < np.std(trusted - blurred)
     for radius in 4.5, 5.5:
         assert psnr(restore(photograph(Defocus(5)), psf=Defocus(radius))) > 15
 
@@ -141,12 +142,17 @@ def test_the_rounding_of_a_clean_chart_is_not_sharpened(chart, psf):
     assert np.std(restore(blurred, psf=psf) - sharp) < np.std(blurred - sharp) + 0.1
 
 
-@pytest.mark.parametrize("gaps", [np.s_[::2], np.s_[:, ::2], np.s_[:255, :255]])
-def test_pixels_among_missing_ones_are_not_stuck(level, gaps):
+@pytest.mark.parametrize(
+    ("gaps", "gain"), [(np.s_[::2], 4), (np.s_[:, ::2], 4), (np.s_[:255, :255], -3.5)]
+)
+def test_pixels_among_missing_ones_are_not_stuck(level, gaps, gain):
+    """The last leaves a strip one pixel wide, which tells too little to be sharpened."""
     blurred = photograph(Defocus(3))
     blurred[gaps] = np.nan
     assert (flaws.prepare(blurred, Defocus(3).kernel()).missing == np.isnan(blurred)).all()
-    assert np.isfinite(restore(blurred, psf=Defocus(3), noise=1)).all()
+    known, restored = ~np.isnan(blurred), restore(blurred, psf=Defocus(3), noise=1)
+    assert np.isfinite(restored).all()
+    assert psnr(restored, part=known) > psnr(blurred, part=known) + gain
 
 
 def test_the_edges_of_blur_itself_are_known_in_every_tile(monkeypatch):
@@ -190,7 +196,9 @@ def test_tiles_have_no_seams_and_large_holes_are_filled(monkeypatch):
     monkeypatch.setattr(tiles, "SIDE", 90)
     assert psnr(restore(blurred, psf=Defocus(2.5))) > psnr(whole) - 0.2
     blurred[:140, :140] = np.nan
-    assert abs(restore(blurred, psf=Defocus(2.5)) - 128).max() < 250
+    holed, outside = restore(blurred, psf=Defocus(2.5)), ~np.isnan(blurred)
+    assert psnr(holed, part=outside) > psnr(whole, part=outside) - 0.5
+    assert whole.min() - 10 < holed[~outside].min() and holed[~outside].max() < whole.max() + 10
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pytest
 from scipy import fft
 
 import fastgrid
-from fastgrid._imaging.restore import tiles
+from fastgrid._imaging.restore import holes, tiles
 
 
 def shapes_picture(rows=96, cols=130):
@@ -128,10 +128,12 @@ def test_distance_zero_only_removes_stated_noise():
 @pytest.mark.parametrize("distance", [1, 2, 9, 10**9])
 @pytest.mark.parametrize("noise", [None, 0.3, 1e300])
 def test_any_shape_gives_a_sane_picture(shape, distance, noise):
-    blurred = degrade(np.random.default_rng(3).uniform(0, 255, shape), distance)
+    sharp = np.random.default_rng(3).uniform(0, 255, shape)
+    blurred = degrade(sharp, distance)
     restored = fastgrid.restore(blurred, distance, noise=noise)
     assert restored.shape == shape
-    assert np.abs(restored - 128).max() < 400
+    assert rms(restored - sharp) <= 1.3 * rms(blurred - sharp) + 1
+    assert abs(restored.mean() - blurred.mean()) < 8
 
 
 def test_workers_do_not_change_the_result_and_the_input_is_untouched():
@@ -139,6 +141,21 @@ def test_workers_do_not_change_the_result_and_the_input_is_untouched():
     blurred.flags.writeable = False
     alone = fastgrid.restore(blurred, 3, workers=1)
     np.testing.assert_array_equal(fastgrid.restore(blurred, 3, workers=3), alone)
+
+
+def test_holes_are_filled_in_bands(monkeypatch):
+    monkeypatch.setattr(holes, "BAND_PIXELS", 5000)
+    ramp = np.indices((500, 601)).sum(axis=0) / 10
+    holed = np.where(np.random.default_rng(0).random(ramp.shape) < 0.5, np.nan, ramp)
+    fastgrid.restore(holed[:20, :20], 0)  # leaves the imports out of the count
+    tracemalloc.start()
+    try:
+        filled = fastgrid.restore(holed, 0)
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert peak < 1.7 * filled.nbytes
+    assert rms(filled - ramp) < 0.03 and abs(filled - ramp).max() < 0.5
 
 
 def test_memory_follows_a_tile(monkeypatch):

@@ -17,7 +17,7 @@ def read(tmp_path):
     def read_text(text):
         path = tmp_path / "grid.csv"
         path.write_bytes(text.encode())
-        return formats.read(path).band()
+        return formats.read(path, formats.GRIDS).band()
 
     return read_text
 
@@ -44,6 +44,9 @@ def read(tmp_path):
         ";0;1;2\n0;1,5;2;7\n1;4;5,25;-6\n",
         '"","V1","V2","V3"\n"1",1.5,2,7\n"2",4,5.25,-6\n',
         ",a,b,c\nnorth,1.5,2,7\nsouth,4,5.25,-6\n",
+        ",v,v,v\nlon,10.0,10.25,10.5\nlat,,,\n50.5,1.5,2,7\n-50.25,4,5.25,-6\n",
+        ",v,v,v\n,10.0,10.25,10.5\n0,1.5,2,7\n1,4,5.25,-6\n",
+        ",a,b,c\nday,,,\n2024-01-01,1.5,2,7\n2024-01-02,4,5.25,-6\n",
     ],
 )
 def test_ordinary_forms_give_the_clean_table(read, text):
@@ -102,7 +105,7 @@ def test_cells_keep_their_places(read, text, expected):
         ("t,a\n1990,3\n1995,9\n2000,4\n", "row labels"),
         ("2001 3.5\n2002 9.0\n2003 5.0\n", "row labels"),
         ("001\n10\n", "line 2 has 2 cells"),
-        ("###\n#x#\n", "line 2: 'x'"),
+        ("###\n#@#\n", "line 2: '@'"),
         ("0,1,2\n5,5,5\n", "column labels"),
         (",0,1,2\n7,5,5,5\n9,5,5,5\n", "column labels"),
         (",1,2,3\n1,5,5,5\n2,5,5,5\n3,5,5,5\n", "column labels"),
@@ -124,4 +127,10 @@ def test_faults_and_ambiguities_are_named(read, text, cause):
 def test_a_written_table_reads_back_exactly(tmp_path, name):
     values = np.array([[0, 1, 2, NAN], [1 / 3, 1e-300, -1e20, NAN], [NAN] * 4])
     formats.write(tmp_path / name, Dataset([values]))
-    assert_array_equal(formats.read(tmp_path / name).band(), values)
+    assert_array_equal(formats.read(tmp_path / name, formats.GRIDS).band(), values)
+
+
+@pytest.mark.parametrize("rest", ["lat,,\nnorth,1,2\n", "0,1,2\n"])
+def test_a_second_header_row_is_never_data(read, rest):
+    with pytest.raises(ValueError, match="line 2 looks like a second header row"):
+        read(",v,v\nlon,10.0,10.25\n" + rest)

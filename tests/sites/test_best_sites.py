@@ -118,6 +118,17 @@ def test_ordinary_data_need_no_float64_pass(level, radius, rng, monkeypatch):
     check(rng.random((200, 300)), radius, 10)
 
 
+@pytest.mark.parametrize("pit", [0, -1e5, -1e7])
+def test_the_contract_on_a_plateau(level, pit, rng):
+    """Here too many cells are within round-off of each other for all to be summed directly."""
+    grid = 1 + 1e-9 * rng.random((150, 160))
+    grid[-1, 0] = pit
+    total, magnitudes, _ = plain.sums(grid, plain.disk(grid.shape, 20))
+    row, col, value = best_site(grid, 20)
+    assert value == pytest.approx(total[row, col], 1e-13)
+    assert (total - value <= 1e-9 * (magnitudes + magnitudes[row, col])).all()
+
+
 def test_a_tie_is_measured_from_the_overall_maximum(monkeypatch):
     monkeypatch.setattr(blocks, "SIDE", 4)
     grid = np.zeros((1, 64))

@@ -5,8 +5,10 @@ import numpy as np
 import plain
 import pytest
 from grids import sparse
+from levels import using
 
 from fastgrid import Cover, Site, best_site, cover
+from fastgrid._runtime import dispatch
 
 WORLD = (-180, -90, 180, 90)
 # A shape, a radius and the rest of the geometry.
@@ -77,6 +79,29 @@ def test_one_site_is_the_best_site(rng):
     grid = sparse((200, 300), rng)
     (site,) = cover(grid, 30, 1).sites
     assert site.value == pytest.approx(best_site(grid, 30, decay="uniform").value)
+
+
+@pytest.mark.parametrize("seed", range(205, 225))
+def test_every_level_gives_the_same_sites(seed):
+    rng = np.random.default_rng(seed)
+    grid, plans = rng.integers(0, 10, rng.integers(10, 50, 2)), []
+    for level in dispatch.AVAILABLE:
+        with using(level):
+            plans.append(cover(grid, 7, 3))
+    assert plans == plans[:1] * len(plans)
+
+
+@pytest.mark.parametrize("huge", [1e15, 1e16, 1e30, 1e300])
+def test_a_huge_cell_hides_no_small_one(huge, rng):
+    assert cover([[huge, 1, 2, 3]], 1, 1, allowed=[[0, 1, 1, 1]]).sites == [Site(0, 3, 3)]
+    assert [site.col for site in cover([[huge, 1, 2, 3]], 1, 3).sites] == [0, 3, 2]
+    for _ in range(20):
+        grid = rng.random((30, 40))
+        grid[15, rng.integers(40)] = huge
+        first, *sites = cover(grid, 6, 8).sites
+        rest = cover(grid, 6, 7, existing=[first[:2]])
+        assert len({site[:2] for site in sites}) == 7
+        assert sum(site.value for site in sites) > 0.97 * sum(site.value for site in rest.sites)
 
 
 def test_existing_sites_anywhere():

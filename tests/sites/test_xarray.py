@@ -1,6 +1,7 @@
 """DataArrays and stacks."""
 
 import numpy as np
+import plain
 import pytest
 import rasterio
 import rioxarray
@@ -9,7 +10,7 @@ from files import GRID, UTM, save_raster
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastgrid import best_site, disk_mean, disk_sum
-from fastgrid._sites import xarray
+from fastgrid._arguments import xarray
 
 CELLS = np.where(GRID < 60, np.nan, GRID * 0.5 + 3)
 
@@ -44,8 +45,57 @@ def test_allowed_is_aligned_or_refused(array):
         best_site(array, 2.5, allowed=allowed.assign_coords(x=allowed.x + 50))
     with pytest.raises(ValueError, match="another coordinate system"):
         best_site(array, 2.5, allowed=array.rio.write_crs(32634))
-    with pytest.raises(ValueError, match="row 0 at the north"):
-        best_site(array[:, ::-1], 2.5, lonlat=(0, 0, 1, 1))
+
+
+EDGES = (170, 40, 194, 60)
+
+
+def on_the_earth(cells, edges=EDGES):
+    west, south, east, north = edges
+    rows, cols = (np.arange(0.5, side) / side for side in cells.shape)
+    places = {"latitude": north - rows * (north - south), "longitude": west + cols * (east - west)}
+    return xr.DataArray(cells, places, tuple(places))
+
+
+@pytest.mark.parametrize("lonlat", [True, EDGES])
+@pytest.mark.parametrize(
+    "stored",
+    [
+        lambda array: array,
+        lambda array: array[::-1].assign_coords(latitude=np.arange(41, 60, 2)),
+        lambda array: array[:, ::-1].T,
+        lambda array: array.assign_coords(longitude=(array.longitude + 180) % 360 - 180),
+        lambda array: array.expand_dims(time=1, axis=2).chunk(4),
+    ],
+)
+def test_coordinates_give_the_geometry(stored, lonlat, rng):
+    cells = rng.random((10, 12))
+    array, sums = stored(on_the_earth(cells)), disk_sum(cells, 5e5, lonlat=EDGES)
+    xr.testing.assert_allclose(disk_sum(array, 5e5, lonlat=lonlat), stored(on_the_earth(sums)))
+    row, col, value = best_site(array, 5e5, lonlat=lonlat)
+    there = stored(on_the_earth(sums)).isel(latitude=row, longitude=col)
+    assert value == pytest.approx(sums.max()) == there.values.item()
+
+
+def test_coordinates_must_agree_with_the_edges():
+    array = on_the_earth(np.ones((10, 12)))
+    with pytest.raises(ValueError, match=r"latitude coordinates.*do not fill 40 to 60"):
+        disk_sum(array[1:], 5e5, lonlat=EDGES)
+    with pytest.raises(ValueError, match=r"longitude coordinates.*uneven"):
+        disk_sum(array[:, [0, 1, 2, 4]], 5e5, lonlat=True)
+    with pytest.raises(ValueError, match="one coordinate"):
+        disk_sum(array[:1], 5e5, lonlat=True)
+    with pytest.raises(ValueError, match="needs a DataArray"):
+        disk_sum(array.values, 5e5, lonlat=True)
+
+
+def test_rows_centred_on_the_poles(rng):
+    edges, cells = (0, -105, 360, 105), rng.random((7, 12))
+    near, areas = plain.ground_distances(cells.shape, edges) < 4e6, plain.cell_areas((7, 12), edges)
+    options = {"radius": 4e6, "decay": "uniform", "lonlat": edges}
+    assert_allclose(disk_sum(cells, **options).ravel(), near @ cells.ravel())
+    means = near @ (areas * cells.ravel()) / (near @ areas)
+    assert_allclose(disk_mean(on_the_earth(cells, edges), **options).values.ravel(), means)
 
 
 def test_stacks(rng):

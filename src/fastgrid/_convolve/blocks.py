@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from fastgrid._arguments.arrays import Floats, Raster, Slices, as_buffer, as_native, is_native
 from fastgrid._convolve.stencil import Stencil
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.dispatch import Kernel
-from fastgrid._validation import Floats, Raster, Slices, as_buffer, as_native, is_native
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgrid._arguments.arrays import Floats
 from fastgrid._convolve import blocks
 from fastgrid._convolve.stencil import Diamond
-from fastgrid._validation import Floats
 
 
 def quadrant(shape: tuple[int, ...], distance: int) -> Floats:

@@ -64,6 +64,11 @@ class Dataset(NamedTuple):
     tags: Mapping[str, Any] = {}  # to carry to an output: "icc_profile", "dpi" and "tiff"
     sources: Sequence[Path] = ()  # other files that were read
     features: Features | None = None  # in place of bands
+    has_control_points: bool = False  # or a sensor's model, which place it with no transform
+
+    @property
+    def is_map(self) -> bool:
+        return bool(self.georeference or self.has_control_points) or self.nodata is not None
 
     @property
     def shape(self) -> tuple[int, ...]:

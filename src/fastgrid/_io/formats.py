@@ -31,7 +31,8 @@ FORMATS = {
         ".png": Format("pillow", pictures=_PNG),
         ".jpg .jpeg": Format("pillow", pictures=["uint8 grey", "uint8 RGB", "uint8 CMYK"]),
         ".pgm": Format("pillow", pictures=["uint8 grey", "uint16 grey"]),
-        ".ppm .bmp": Format("pillow", pictures=["uint8 RGB"]),
+        ".ppm": Format("pillow", pictures=["uint8 RGB"]),
+        ".bmp": Format("pillow", pictures=["uint8 grey", "uint8 RGB"]),
         ".map": Format("movingai"),
         ".yaml .yml": Format("ros"),
         ".geojson .json": Format("geojson"),
@@ -40,9 +41,13 @@ FORMATS = {
 }
 FIELDS = [suffix for suffix, kind in FORMATS.items() if kind.holds_field]
 PICTURES = [suffix for suffix, kind in FORMATS.items() if kind.pictures]
+GRIDS = [suffix for suffix, kind in FORMATS.items() if kind.module != "geojson"]
 
 
-def read(path: Path) -> Dataset:
+def read(path: Path, offered: Collection[str]) -> Dataset:
+    """An unknown suffix gets the list of those that are `offered`."""
+    if path.suffix.lower() not in FORMATS:
+        check_suffix(path, offered)
     with naming(path):
         dataset: Dataset = _module(path).read(path)
     return dataset

@@ -13,7 +13,7 @@ from fastgrid._limits import MAX_PIXELS
 
 def as_picture(dataset: Dataset) -> Dataset:
     """Shades that fill their type, with zero as black. An array's channels may end in alpha."""
-    if dataset.georeference or dataset.nodata is not None:
+    if dataset.is_map:
         raise ValueError(
             "is a GeoTIFF or the like, which as a picture would lose its place and nodata"
         )

@@ -44,6 +44,8 @@ def write(path: Path, dataset: Dataset) -> None:
     image = Image.fromarray(pixels if pixels.shape[2] > 1 else pixels[..., 0])
     if dataset.colours == "CMYK":
         image = Image.frombytes("CMYK", image.size, pixels.tobytes())
+    if image.mode == "I;16" and path.suffix.lower() == ".pgm":  # before 11.0, only from this mode
+        image = image.convert("I")
     options = {key: dataset.tags[key] for key in ("icc_profile", "dpi") if dataset.tags.get(key)}
     if path.suffix.lower() in (".jpg", ".jpeg"):
         options |= _JPEG_OPTIONS

@@ -41,7 +41,13 @@ def read(path: Path, pages: Sequence[int] = (1,)) -> Dataset:
     is_placed = first.crs or not first.transform.is_identity
     georeference = Georeference(first.transform[:6], first.crs or None) if is_placed else None
     sources = [Path(name) for name in first.files]
-    return Dataset(bands, georeference=georeference, nodata=first.nodata, sources=sources)
+    return Dataset(
+        bands,
+        georeference=georeference,
+        nodata=first.nodata,
+        sources=sources,
+        has_control_points=bool(first.gcps[0] or first.rpcs),
+    )
 
 
 def changes_values(path: Path) -> bool:

@@ -1,12 +1,12 @@
 """ROS occupancy maps: a YAML file that names a picture and says which shades are free."""
 
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import yaml
 
-from fastgrid._io import pillow
 from fastgrid._io.dataset import Dataset, from_obstacles
 from fastgrid._io.errors import naming
 
@@ -31,12 +31,15 @@ def read(path: Path) -> Dataset:
 
     source = path.parent / str(settings["image"])
     with naming(source):
-        picture = pillow.read(source)
-        if picture.colours == "CMYK":
-            raise ValueError("its colours are CMYK; save it as RGB")
+        reader = "tiff" if source.suffix.lower() in (".tif", ".tiff") else "pillow"
+        picture = import_module(f"fastgrid._io.{reader}").read(source)
+        if picture.colours not in ("grey", "RGB") or picture.white is None or picture.pages > 1:
+            raise ValueError("is not one page of 8-bit or 16-bit grey or RGB, as a ROS map is")
     weights = _LUMA if picture.colours == "RGB" else [1]
     luma = sum(weight * np.asarray(picture.bands[k]) for k, weight in enumerate(weights))
-    grey = np.rint(luma * (255 / (picture.white or 255)))
+    grey = np.rint(luma * (255 / picture.white))
+    if picture.inverted:
+        grey = 255 - grey
     if mode == "raw":  # The shade is the occupancy in percent.
         obstacles = grey != 0
     else:

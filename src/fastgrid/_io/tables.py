@@ -6,8 +6,9 @@ can be read in two ways, the file is refused: a guess would shift or scale the g
 
 import csv
 import re
+import string
 from contextlib import suppress
-from itertools import pairwise
+from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
 import numpy as np
@@ -28,6 +29,9 @@ from fastgrid._io.movingai import parse_rows
 from fastgrid._io.points import find_points
 from fastgrid._limits import MAX_CELLS
 
+_LEVEL = re.compile(r"\s*([#.A-Za-z]{2,}+)(?: *+\n[^\d,;/]*| *+)")  # a map in characters
+_FREE = b"." + string.ascii_uppercase.encode()
+_MAX_LEVELS = 4  # rows of a header, after its first
 _MIN_LABELS = 3  # A shorter run is too common in real data to be taken for labels.
 _LONG_RUN = 5  # and one this long is too rare to be taken for data
 _IF_DATA = "remove them, or if they are data, write the first with a decimal, as in 0.0"
@@ -36,8 +40,8 @@ _IF_DATA = "remove them, or if they are data, write the first with a decimal, as
 def read(path: Path) -> Dataset:
     """Numbers as float64, with NaN for missing cells; points; or a map in characters."""
     text = path.read_text(encoding="utf-8-sig")
-    if level := re.fullmatch(r"\s*([#.]{2,}+)[^\d,;]*", text):
-        return from_obstacles(parse_rows(text.split("\n"), len(level[1]), b".GS", b"#"))
+    if (level := _LEVEL.fullmatch(text)) and re.search("[#.]", text):
+        return from_obstacles(parse_rows(text.split("\n"), len(level[1]), _FREE, b"#"))
     lines, delimiter = split_lines(text)
     if features := find_points(lines, delimiter):
         return Dataset([], features=features)
@@ -74,18 +78,19 @@ def _find_data(lines: list[str], delimiter: str) -> tuple[int, bool]:
     """Return how many lines precede the data, and whether its first column holds labels."""
     start = 0
     heading: list[str] = []
+    width = len(next(split_cells(lines[-1:], delimiter))[1])
     for line, cells in split_cells(lines, delimiter):
         if any(map(NUMERIC.fullmatch, cells)):
             break
         if any(cell.lower() not in WORDS for cell in cells):
             start, heading = line, cells
+            if not cells[0] and all(cells[1:]) and len(cells) == width:  # an empty corner
+                return _skip_header_rows(lines, delimiter, start), True
         elif line == start + 1 and not any(cells) and (len(cells) == 1 or _is_title(heading)):
             start = line  # a blank line or the gap under a title; other empty rows are data
     else:
         raise ValueError("holds no numbers")
 
-    if len(heading) == len(cells) > 1 and not heading[0] and all(heading[1:]):
-        return start, True
     data = [text for text in lines[line - 1 :] if text.strip()]
     starts = [[*text.replace('"', "").split(delimiter, 2), ""] for text in data]
     column, second_column = ([row[k].strip() for row in starts] for k in (0, 1))
@@ -114,6 +119,25 @@ def _find_data(lines: list[str], delimiter: str) -> tuple[int, bool]:
     ):
         raise ValueError(f"column 1 looks like row labels; {_IF_DATA}")
     return start, False
+
+
+def _skip_header_rows(lines: list[str], delimiter: str, start: int) -> int:
+    """pandas writes a row for each level of the columns, and then one that names the row labels."""
+    rows = list(islice(split_cells(lines, delimiter, start), _MAX_LEVELS))
+    if not rows:
+        raise ValueError("holds no numbers")
+    # Rows that are labelled by numbers or dates are data.
+    leading = list(takewhile(lambda row: not re.match(r"-?\d", row[1][0]), rows))
+    is_naming = [bool(cells[0]) and len(cells) > 1 and not any(cells[1:]) for _, cells in leading]
+    if len(leading) < len(rows):
+        if not any(cells[0] for _, cells in leading) or is_naming[-1]:
+            return start + len(leading)
+    elif leading[0][1][0] and (is_naming[0] or not any(is_naming)):
+        return start
+    raise ValueError(
+        f"line {start + 1} looks like a second header row, as pandas writes; remove it, or if it "
+        "is data, remove the labels"
+    )
 
 
 def _is_title(cells: list[str]) -> bool:

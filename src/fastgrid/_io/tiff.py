@@ -14,8 +14,9 @@ from fastgrid._io.errors import check_size
 from fastgrid._io.output import side_files
 from fastgrid._limits import MAX_PIXELS
 
-# Pixel scale, tie points, transform, coordinate system; GDAL's scale and offset, and its nodata.
-_MAP_TAGS = (33550, 33922, 34264, 34735, 42112, 42113)
+# Pixel scale, tie points, transform, coordinate system, a sensor's model; and GDAL's scale and
+# offset, and its nodata.
+_MAP_TAGS = (33550, 33922, 34264, 34735, 50844, 42112, 42113)
 _COLOURS = {"MINISBLACK": "grey", "MINISWHITE": "grey", "RGB": "RGB", "PALETTE": "RGB"}
 _PHOTOMETRIC = {"RGB": "rgb", "CMYK": "separated"}
 _UNITS_PER_INCH = {2: 1, 3: 2.54}  # by ResolutionUnit
@@ -47,7 +48,7 @@ def read(path: Path) -> Dataset:
             from fastgrid._io import rasters
 
             dataset = rasters.read(path, numbers)
-            is_plain = not dataset.georeference and dataset.nodata is None
+            is_plain = not dataset.is_map
             if is_plain and not is_large and not rasters.changes_values(path):
                 return _picture(tiff, first)
             return dataset

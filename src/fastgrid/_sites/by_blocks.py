@@ -13,10 +13,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from fastgrid._arguments.arrays import Slices
 from fastgrid._convolve.blocks import with_halo
 from fastgrid._convolve.stencil import tie_floor
 from fastgrid._sites.disk import Candidate, Cell, Disk, Query, Site
-from fastgrid._validation import Slices
 
 Evaluate = Callable[[Sequence[Query]], Sequence[list[Candidate]]]
 

@@ -242,7 +242,8 @@ cdef void rank(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
         k = first_from(gains, done, layout.count, top)
         gains[k] = gain_at(demand, sites[k].row, sites[k].col)
         if gains[k] == top:
-            sites[k], sites[done], gains[k] = sites[done], sites[k], gains[done]
+            sites[k], sites[done] = sites[done], sites[k]
+            gains[k], gains[done] = gains[done], top
             sites[done].gain = true_gain(demand, sites[done])
             change_disk(demand, sites[done], 1)
             done += 1
@@ -296,7 +297,7 @@ cdef int lay_tiles(Tiles* tiles, const Demand* demand, Arena memory) except -1:
 
 
 def place_sites(Buffer weights, double scale, Buffer allowed, disk, Py_ssize_t count, threads):
-    """Up to `count` of (row, col, gain), for a `Sphere` or a `Stencil`.
+    """Up to `count` of (row, col, gain, rounded gain), for a `Sphere` or a `Stencil`.
 
     The weights are finite and not negative, and times `scale` they total under 2^52.
     """
@@ -320,5 +321,6 @@ def place_sites(Buffer weights, double scale, Buffer allowed, disk, Py_ssize_t c
                  thread_count(threads, demand.rows * demand.cols / 50_000.0))
     parallel_for(search, layout, 1, 1)
     parallel_for(rank, layout, 1, 1)
-    return [(layout.sites[k].row, layout.sites[k].col, layout.sites[k].gain)
+    return [(layout.sites[k].row, layout.sites[k].col, layout.sites[k].gain,
+             layout.gains[k] / scale)
             for k in range(layout.count)]

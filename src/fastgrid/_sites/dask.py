@@ -8,10 +8,10 @@ import numpy as np
 from dask.base import compute
 from dask.delayed import delayed
 
+from fastgrid._arguments.arrays import Floats
 from fastgrid._convolve.blocks import cut, with_halo
 from fastgrid._sites.disk import Disk
 from fastgrid._sites.plane import PlaneDisk
-from fastgrid._validation import Floats
 
 
 def field(array: Any, disk: Disk, mean: bool, workers: int | None) -> Any:

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastgrid._arguments.arrays import Floats, Raster, Slices
 from fastgrid._convolve.blocks import Block
-from fastgrid._validation import Floats, Raster, Slices
 
 Decay = str | Callable[[Floats], ArrayLike]
 Cell = tuple[int, int]

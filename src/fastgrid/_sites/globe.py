@@ -8,6 +8,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from fastgrid._arguments.arrays import (
+    Floats,
+    Raster,
+    Slices,
+    as_allowed,
+    as_buffer,
+    as_native,
+    is_native,
+)
 from fastgrid._convolve.blocks import Block, cut
 from fastgrid._convolve.stencil import tie_floor
 from fastgrid._earth import EARTH_RADIUS, MAX_EDGE_EXCESS
@@ -15,7 +24,6 @@ from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.dispatch import Kernel
 from fastgrid._sites.disk import Bounds, Candidate, Cell, Decay, Query, Site, spans_of, weights_of
 from fastgrid._sites.sphere import Sphere, cell_metres
-from fastgrid._validation import Floats, Raster, Slices, as_allowed, as_buffer, as_native, is_native
 
 if TYPE_CHECKING:
     from fastgrid._sites import globe_sums
@@ -29,25 +37,6 @@ EXACT_SUMS = 8  # of the cells within that of the highest
 COARSE_WORK = 10
 COARSE_CELLS = 2**20
 WINDOW_ROWS = 64  # two threads' worth
-
-
-def as_bounds(lonlat: Any, shape: tuple[int, ...]) -> Bounds:
-    edges = np.asarray(lonlat)
-    if edges.shape != (4,) or edges.dtype.kind not in "fiu" or not np.isfinite(edges).all():
-        raise ValueError(
-            f"lonlat must be four finite numbers (west, south, east, north), not {lonlat!r}"
-        )
-    west, south, east, north = map(float, edges)
-    if not (west < east and south < north):
-        raise ValueError(
-            f"lonlat must have west < east and south < north, not {lonlat!r}; across the date "
-            "line, add 360 to east"
-        )
-    if max(north, -south) > 90 + MAX_EDGE_EXCESS * (north - south) / shape[0]:
-        raise ValueError(f"lonlat has latitudes past 90: {south:g} to {north:g}")
-    if east - west > 360 + MAX_EDGE_EXCESS * (east - west) / shape[1]:
-        raise ValueError(f"lonlat is over 360 degrees wide: {west:g} to {east:g}")
-    return west, max(south, -90), min(east, west + 360), min(north, 90)
 
 
 class GlobeDisk:

@@ -172,6 +172,11 @@ cdef void transform_outputs(void* job, Py_ssize_t index, Worker* worker) noexcep
                 band.floors[left + j] += floor
 
 
+cdef void clear_row(void* job, Py_ssize_t row, Worker* worker) noexcept nogil:
+    cdef const Band* band = <Band*>job
+    clear(band.sums + row * band.stride, band.stride)
+
+
 cdef void sum_directly(const Band* band, Py_ssize_t row, Box box, double* sums,
                        const double* floors, Worker* worker) noexcept nogil:
     """Replace the sums of one row that are under their floors."""
@@ -385,7 +390,7 @@ cdef class WindowSums:
             for top in range(0, band.origin.rows, height):
                 band.box.top = band.origin.top + top
                 band.box.rows = min(height, band.origin.rows - top)
-                clear(band.sums, 2 * height * band.stride)
+                parallel_for(clear_row, band, 2 * height, self.workers)
                 for side in range(SIDES if geometry.offsets[1] else 1):
                     self.add_transforms(side)
                 self.lend_rows(memory)

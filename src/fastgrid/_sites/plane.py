@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from fastgrid._arguments.arrays import Floats, Raster, as_allowed, as_buffer, as_native
+from fastgrid._arguments.scalars import as_length
 from fastgrid._convolve import blocks
 from fastgrid._convolve.blocks import Block
 from fastgrid._convolve.stencil import DiskStencil
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._sites import in_memory
 from fastgrid._sites.disk import Candidate, Cell, Decay, Query, Site, spans_of, weights_of
-from fastgrid._validation import Floats, Raster, as_allowed, as_buffer, as_length, as_native
 
 RIM = 1 - 1e-14  # of the radius: a cell on the rim is left out, as in the stencil
 

@@ -79,7 +79,7 @@ cdef class Sphere:
                  double slack=0):
         cdef Geometry* geometry = &self.geometry
         cdef Py_ssize_t i, j, rows = shape[0], cols = shape[1]
-        cdef double latitude
+        cdef double latitude, excess, middle
         self.memory = Arena()
         geometry.rows, geometry.cols, geometry.slack = rows, cols, slack
         geometry.diameter = DIAMETER
@@ -87,9 +87,11 @@ cdef class Sphere:
         geometry.axial = <double*>self.memory.take(3 * rows + cols + 1, sizeof(double))
         geometry.polar, geometry.areas = geometry.axial + rows, geometry.axial + 2 * rows
         for i in range(rows):
-            latitude = max(north - (i + 0.5) * height, -90) * RADIANS
-            locate(latitude, &geometry.axial[i], &geometry.polar[i])
-            geometry.areas[i] = zone_area(latitude, height * RADIANS) / (height * RADIANS)
+            latitude = min(max(north - (i + 0.5) * height, -90), 90)
+            locate(latitude * RADIANS, &geometry.axial[i], &geometry.polar[i])
+            excess = max(fabs(latitude) + height / 2 - 90, 0)  # past a pole
+            middle = fabs(latitude) - excess / 2
+            geometry.areas[i] = zone_area(middle * RADIANS, (height - excess) * RADIANS) / height
 
         cdef Py_ssize_t inside = <Py_ssize_t>min(180 / width + 1, <double>cols)
         geometry.offsets[0], geometry.offsets[1] = inside, cols + 1 - inside if inside < cols else 0

@@ -129,6 +129,8 @@ cdef inline void gains_along(const Demand* demand, Py_ssize_t row, Py_ssize_t co
 
 cdef void change_span(Demand* demand, Py_ssize_t row, Py_ssize_t first, Py_ssize_t end,
                       int step) noexcept nogil:
+    """The span lies to one side of the row's middle, and that end of the row takes the change."""
+    cdef bint is_right = first >= demand.cols // 2
     cdef int32_t* covering = demand.covering + row * demand.cols
     cdef const double* weights = demand.weights + row * demand.cols
     cdef double* prefix = prefix_row(demand, row)
@@ -157,10 +159,10 @@ cdef void change_span(Demand* demand, Py_ssize_t row, Py_ssize_t first, Py_ssize
     if total == 0:
         return
     end = first + round_up(count, LANES)
-    if demand.cols - end < end:
+    if is_right:
         for j from end + 1 <= j < demand.cols + TILE_COLS by LANES:
             store(prefix + j, load(prefix + j) + total)
-    else:  # only differences matter, so the shorter end takes the change
+    else:
         for j from end >= j >= -TILE_COLS by LANES:
             store(prefix + j + 1 - LANES, load(prefix + j + 1 - LANES) - total)
 
@@ -168,15 +170,18 @@ cdef void change_span(Demand* demand, Py_ssize_t row, Py_ssize_t first, Py_ssize
 cdef void change_disk(Demand* demand, Place place, int step) noexcept nogil:
     """Put a site down (1) or lift it (-1)."""
     cdef const int32_t* widths
-    cdef Py_ssize_t k, at, first, end
+    cdef Py_ssize_t k, at, first, end, middle = demand.cols // 2
     cdef int side
     for side in range(demand.sides):
         widths, at = widths_at(demand, place.row, side), column_on(demand, place.col, side)
         for k in range(max(place.row - demand.reach, 0),
                        min(place.row + demand.reach + 1, demand.rows)):
             first, end = max(at - widths[k], 0), min(at + widths[k] + 1, demand.cols)
-            if first < end:
-                change_span(demand, k, first, end, step)
+            # Each cell always changes the same end of its row, so the sums cannot drift.
+            if first < min(end, middle):
+                change_span(demand, k, first, min(end, middle), step)
+            if max(first, middle) < end:
+                change_span(demand, k, max(first, middle), end, step)
 
 
 cdef double true_gain(const Demand* demand, Place place) noexcept nogil:

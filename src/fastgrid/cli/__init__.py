@@ -31,6 +31,11 @@ COMMANDS = (*STDIN_COMMANDS, "sites", "cover", "blur", "restore", "route")
 def main(argv: list[str] | None = None) -> int:
     """Run a command, and return its exit status."""
     name, *arguments = (sys.argv[1:] if argv is None else argv) or [""]
+    if sys.stderr is None:  # `print` would take that for standard output
+        sys.stderr = open(os.devnull, "w")  # noqa: SIM115
+    if sys.stdout is None:
+        print(f"fastgrid {name}: standard output is closed", file=sys.stderr)
+        return 1
     try:
         try:
             return _run(name, arguments)

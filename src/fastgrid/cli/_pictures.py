@@ -23,7 +23,7 @@ def filter_file(
     """Write the bands that `work` makes of a picture."""
     check_outputs([source], [output], plot)
     with Progress("reading") as progress, naming(source):
-        picture = pictures.as_picture(formats.read(source))
+        picture = pictures.as_picture(formats.read(source, formats.PICTURES))
         dtype = pictures.output_type(output, picture)
         planes = work(picture, progress)
         progress.stage = "writing"

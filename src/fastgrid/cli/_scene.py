@@ -72,7 +72,7 @@ def check_units(parser: argparse.ArgumentParser, args: argparse.Namespace) -> No
 def read_scene(args: argparse.Namespace, inputs: list[Path], outputs: list[Path | None]) -> Scene:
     """Read the files, and check the outputs. `inputs` and `outputs` are the command's own."""
     notes: list[str] = []
-    own = formats.read(args.file)
+    own = formats.read(args.file, formats.FORMATS)
     inputs = [*inputs, args.file, *own.sources]
     geometry: dict[str, Any] = {}
     if own.features:
@@ -105,7 +105,7 @@ def read_scene(args: argparse.Namespace, inputs: list[Path], outputs: list[Path 
     allowed = None
     if args.allowed:
         with naming(args.allowed):
-            mask = formats.read(args.allowed)
+            mask = formats.read(args.allowed, formats.FORMATS)
             allowed = _allowed_cells(mask, own, grid)
         inputs += [args.allowed, *mask.sources]
     is_geojson = args.out and check_suffix(args.out, [".geojson", ".csv"]) == ".geojson"

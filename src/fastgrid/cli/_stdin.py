@@ -1,6 +1,7 @@
 """What the contest commands share. They parse their own arguments: argparse is slow to import."""
 
 import _thread
+import io
 import sys
 
 from fastgrid._runtime.dispatch import Kernel
@@ -26,6 +27,25 @@ else:
 def misuse(usage: str, fault: str) -> "NoReturn":
     print(usage.partition("\n")[0], f"fastgrid: {fault}", sep="\n", file=sys.stderr)
     raise SystemExit(2)
+
+
+class Stream(io.FileIO):
+    """Waits where a non-blocking pipe has no data, or no room, yet."""
+
+    def readinto(self, buffer: "Any", /) -> int:
+        while (count := super().readinto(buffer)) is None:
+            self._wait([self], [])
+        return count
+
+    def write(self, data: "Any", /) -> int:
+        while (count := super().write(data)) is None:
+            self._wait([], [self])
+        return count
+
+    def _wait(self, readers: "list[Stream]", writers: "list[Stream]") -> None:
+        import select
+
+        select.select(readers, writers, [])
 
 
 class OneByOne:
@@ -88,12 +108,14 @@ def serve(
     path, *extra = arguments or ["-"]
     if extra or (path.startswith("-") and path != "-"):
         misuse(usage, f"unexpected argument {path if path.startswith('-') else extra[0]!r}")
+    if path == "-" and sys.stdin is None:
+        raise OSError("standard input is closed")
 
     def read_into(buffer: memoryview) -> int:
         if not source.seekable():  # whoever feeds a pipe may be waiting for the answers
             solver.flush()
         out.flush()
-        return source.readinto(buffer) or 0
+        return source.readinto(buffer)
 
     def solve(grid: "Buffer", parameter: float, place: tuple[int, int]) -> None:
         try:
@@ -102,8 +124,8 @@ def serve(
             raise reader.fault_at(*place, error) from None
 
     with (
-        open(0 if path == "-" else path, "rb", buffering=0, closefd=path != "-") as source,
-        open(1, "wb", closefd=False) as out,
+        Stream(0 if path == "-" else path, closefd=path != "-") as source,
+        io.BufferedWriter(Stream(1, "w", closefd=False)) as out,
     ):
         cases, solver, background = (
             reader.Cases(read_into, command),

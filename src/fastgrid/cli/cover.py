@@ -51,7 +51,7 @@ def main(argv: list[str]) -> None:
 
 def _existing(path: Path, scene: _scene.Scene) -> Array:
     with naming(path):
-        features = formats.read(path).features
+        features = formats.read(path, [".geojson", ".csv"]).features
         if features is None or features.polygons:
             raise ValueError("expected points: GeoJSON, or a table with lon and lat, or x and y")
         places = regrid.located(features, scene.own, scene.grid)

@@ -24,7 +24,7 @@ def main(argv: list[str]) -> None:
     if args.psf:
         check_outputs([args.psf], [args.output], args.plot)
         with naming(args.psf):
-            spread = pictures.as_picture(formats.read(args.psf))
+            spread = pictures.as_picture(formats.read(args.psf, formats.PICTURES))
         psf = np.mean(np.asarray(spread.bands), axis=0)
 
     def sharpen(picture: Dataset, progress: Progress) -> Array:

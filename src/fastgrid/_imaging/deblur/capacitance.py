@@ -11,9 +11,9 @@ import math
 
 import numpy as np
 
+from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.deblur.symmetry import LU, half_side, matmul
 from fastgrid._imaging.diamond import quadrant
-from fastgrid._validation import Floats
 
 # A's eigenvalues come about this near zero, times the cells, by chance. Nearer, it is thickened.
 CLEARANCE = 0.02

@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.deblur.symmetry import LU, half_side
 from fastgrid._imaging.diamond import quadrant
-from fastgrid._validation import Floats
 
 
 def dense_block(shape: tuple[int, int], distance: int, signs: tuple[int, ...]) -> LU:

@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.deblur.capacitance import framed_blocks
 from fastgrid._imaging.deblur.dense import dense_block
 from fastgrid._imaging.deblur.symmetry import SIGNS, fold, half_side, unfold
 from fastgrid._imaging.diamond import cell_counts, diamond_sum
 from fastgrid._runtime.buffer import Buffer
-from fastgrid._validation import Floats
 
 # Solving must leave less than this share of a known picture, or refinement cannot be trusted.
 LEFT_OVER = 1e-3

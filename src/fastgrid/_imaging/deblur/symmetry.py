@@ -7,7 +7,7 @@ import numpy as np
 from scipy.linalg.blas import dgemm
 from scipy.linalg.lapack import dgetrf, dgetrs
 
-from fastgrid._validation import Floats
+from fastgrid._arguments.arrays import Floats
 
 SIGNS = list(itertools.product((1, -1), repeat=2))
 

@@ -17,11 +17,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.restore.flaws import Mask, Prepared
 from fastgrid._imaging.restore.fourier import Plane, Waves
 from fastgrid._imaging.restore.spectra import Periodogram
 from fastgrid._imaging.restore.torus import Torus, dot
-from fastgrid._validation import Floats
 
 Ends = tuple[bool, ...]  # whether the scene may end at the top, bottom, left and right
 

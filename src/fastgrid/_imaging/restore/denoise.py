@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.restore.fourier import Plane
 from fastgrid._runtime.dispatch import Kernel
-from fastgrid._validation import Floats
 
 if TYPE_CHECKING:
     from fastgrid._imaging.restore import network, shrink

@@ -14,12 +14,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgrid._arguments.arrays import Floats, with_nan
 from fastgrid._imaging.restore.flaws import Prepared, prepare
 from fastgrid._imaging.restore.fourier import frequencies
 from fastgrid._imaging.restore.psf import Defocus, Motion, spread_points
 from fastgrid._imaging.restore.spectra import Fit, Periodogram, fit_bins
-from fastgrid._imaging.restore.tiles import with_nan
-from fastgrid._validation import Floats
 
 PATCH = 512
 CANDIDATE_PATCHES = 4  # along each axis, of which the most detailed are used

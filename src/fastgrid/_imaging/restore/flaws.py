@@ -1,15 +1,16 @@
 """What a camera adds that no blur explains: stuck pixels, clipping, rounding and JPEG's blocks."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.restore import outliers
 from fastgrid._imaging.restore.fourier import Plane
+from fastgrid._imaging.restore.holes import fill
 from fastgrid._runtime.buffer import Buffer
-from fastgrid._validation import Floats
 
 Mask = NDArray[np.bool_]
 
@@ -120,27 +121,3 @@ def _block_jump(lines: Plane) -> float:
     # A picture that was enlarged jumps at every second or fourth pixel, so in a block's middle too.
     usual = max(np.median(phases), phases[phases.argmax() - JPEG_BLOCK // 2])
     return math.sqrt(max(phases.max() ** 2 - (1.15 * usual) ** 2, 0))
-
-
-def fill(pixels: NDArray[Any], missing: Mask) -> NDArray[Any]:
-    """Interpolate the missing pixels smoothly, in place, from ever coarser means of the others."""
-    if not missing.any():
-        return pixels
-    pixels[missing] = 0
-    if missing.all():
-        return pixels
-    ends = [(0, side % 2) for side in pixels.shape]
-    both = np.pad(np.stack([pixels, ~missing]), [(0, 0), *ends])
-    sums, counts = both[:, ::2, ::2] + both[:, 1::2, ::2] + both[:, ::2, 1::2] + both[:, 1::2, 1::2]
-    coarse = fill(sums / np.maximum(counts, 1), counts == 0)
-    rows, cols = np.nonzero(missing)
-    pixels[rows, cols] = coarse[rows // 2, cols // 2]
-    up, down, left, right = (
-        np.clip(places + step, 0, side - 1)
-        for places, side in zip((rows, cols), pixels.shape, strict=True)
-        for step in (-1, 1)
-    )
-    for _ in range(3):
-        around = pixels[up, cols] + pixels[down, cols] + pixels[rows, left] + pixels[rows, right]
-        pixels[rows, cols] = around / 4
-    return pixels

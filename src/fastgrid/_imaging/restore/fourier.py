@@ -5,7 +5,7 @@ import numpy as np
 from numpy import fft
 from numpy.typing import NDArray
 
-from fastgrid._validation import Floats
+from fastgrid._arguments.arrays import Floats
 
 Plane = NDArray[np.float32]
 Waves = NDArray[np.complex64]

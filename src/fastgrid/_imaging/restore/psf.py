@@ -2,21 +2,22 @@
 
 import math
 from dataclasses import dataclass
-from numbers import Real
 
 import numpy as np
 
+from fastgrid._arguments.arrays import Floats, as_grid, loaded, with_nan
+from fastgrid._arguments.scalars import as_real
 from fastgrid._limits import MAX_PIXELS
-from fastgrid._validation import Floats, as_array
 
 MOTION_STEPS = 32  # points on a line, to a pixel of its length
 
 
-def _check(value: object, name: str, least: float = 0) -> None:
-    if not isinstance(value, Real):
-        raise TypeError(f"{name} must be a real number, not {type(value).__name__}")
-    if not (least < float(value) < math.inf):
-        raise ValueError(f"{name} must be finite{' and above 0' * (least == 0)}, not {value}")
+def _settle(blur: object, name: str, least: float = 0) -> None:
+    """Check a field, and make it a float: NumPy's small types would overflow in the kernel."""
+    value = as_real(getattr(blur, name), name)
+    if not least < value < math.inf:
+        raise ValueError(f"{name} must be finite{' and above 0' * (least == 0)}, not {value:g}")
+    object.__setattr__(blur, name, value)
 
 
 def _offsets(reach: int) -> Floats:
@@ -34,7 +35,7 @@ class Defocus:
     radius: float
 
     def __post_init__(self) -> None:
-        _check(self.radius, "radius")
+        _settle(self, "radius")
 
     @property
     def reach(self) -> tuple[int, int]:
@@ -64,11 +65,11 @@ class Gaussian:
     sigma: float
 
     def __post_init__(self) -> None:
-        _check(self.sigma, "sigma")
+        _settle(self, "sigma")
 
     @property
     def reach(self) -> tuple[int, int]:
-        return (math.ceil(4 * self.sigma),) * 2
+        return (math.ceil(4 * min(self.sigma, MAX_PIXELS)),) * 2
 
     def kernel(self) -> Floats:
         """Sampled at the pixels' centres, out to four deviations."""
@@ -85,8 +86,8 @@ class Motion:
     angle: float
 
     def __post_init__(self) -> None:
-        _check(self.length, "length")
-        _check(self.angle, "angle", -math.inf)
+        _settle(self, "length")
+        _settle(self, "angle", -math.inf)
 
     @property
     def reach(self) -> tuple[int, int]:
@@ -121,7 +122,7 @@ def spread_points(places: Floats, shape: list[int], weights: Floats | float = 1)
 
 def as_kernel(psf: object, shape: tuple[int, ...]) -> Floats:
     """A checked kernel that sums to 1, for a picture of this shape."""
-    given = psf if isinstance(psf, Blur) else as_array(psf, "psf")
+    given = psf if isinstance(psf, Blur) else as_grid(psf, "psf", zero_is_data=True)
     sides = (
         tuple(2 * reach + 1 for reach in given.reach) if isinstance(given, Blur) else given.shape
     )
@@ -129,9 +130,9 @@ def as_kernel(psf: object, shape: tuple[int, ...]) -> Floats:
         raise ValueError(f"psf has shape {sides}, which is larger than the picture's, {shape}")
     if isinstance(given, Blur):
         return given.kernel()
-    if type(given) is not np.ndarray or not np.isfinite(given).all():
+    kernel = with_nan(loaded(given, "psf"))
+    if not np.isfinite(kernel).all():
         raise ValueError("psf must be finite, with no missing cell")
-    kernel = given.astype(float)
     kernel /= abs(kernel).max() or 1
     if not kernel.sum() > 1e-12:
         raise ValueError("psf must sum to more than 0")

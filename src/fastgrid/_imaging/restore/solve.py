@@ -15,11 +15,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.restore.canvas import Canvas, Ends
 from fastgrid._imaging.restore.denoise import Denoiser
 from fastgrid._imaging.restore.flaws import prepare
 from fastgrid._imaging.restore.fourier import Waves
-from fastgrid._validation import Floats
 
 
 class Round(NamedTuple):

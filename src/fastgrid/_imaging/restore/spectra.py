@@ -18,6 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.restore import likelihood
 from fastgrid._imaging.restore.fourier import (
     Plane,
@@ -27,7 +28,6 @@ from fastgrid._imaging.restore.fourier import (
     power_of,
     transfer_of,
 )
-from fastgrid._validation import Floats
 
 # The least noise power, for a picture scaled to ±1: some ten times float32's round-off in size.
 NOISE_FLOOR = 1e-12

@@ -13,9 +13,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgrid._imaging.restore.flaws import fill
+from fastgrid._arguments.arrays import Floats, with_nan
+from fastgrid._imaging.restore.holes import bands, fill
 from fastgrid._imaging.restore.solve import restore_plane
-from fastgrid._validation import Floats
 
 SIDE = 768  # the most that a tile adds to its neighbours; one of this size stays in cache
 KERNELS = 16  # and at least so many widths of the kernel, so that overlaps stay a minor part
@@ -34,14 +34,9 @@ class Problem(NamedTuple):
     may_end: bool  # the picture may be `blur`'s own output
 
 
-def with_nan(pixels: NDArray[Any]) -> Floats:
-    """A float64 copy, with NaN for a masked pixel."""
-    copy = pixels.astype(np.float64, order="C")
-    return copy if type(copy) is np.ndarray else np.ma.filled(copy, np.nan)
-
-
 def copy_filled(plane: NDArray[Any], out: Floats) -> None:
-    out[...] = with_nan(plane)
+    for rows in bands(plane.shape):
+        out[rows] = with_nan(plane[rows])
     fill(out, np.isnan(out))
 
 
