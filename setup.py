@@ -29,7 +29,7 @@ MODULES = {
     "_io/cases": Build(("baseline", "avx512")),  # its 64-bit multiplies fill no AVX2 vector
     "_imaging/restore/transform": Build(EVERY_LEVEL, single=True, fused=True),
     "_imaging/deblur/elimination": Build(EVERY_LEVEL),
-    "_sites/coverage": Build(EVERY_LEVEL),
+    "_sites/cover/coverage": Build(EVERY_LEVEL),
     "_obstacles/widths": Build(EVERY_LEVEL),
     "cli/_batch": Build(EVERY_LEVEL),
     "_imaging/restore/network": Build(EVERY_LEVEL, single=True, fused=True),

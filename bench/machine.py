@@ -22,6 +22,7 @@ LIBRARIES = [
     "tcod",
     "pyastar2d",
     "valeriepieris",
+    "exactextract",
 ]
 
 

@@ -28,3 +28,12 @@ def towns(shape, rng, count=None):
         people[np.ix_(down, across)] += 3000 / rank**0.2 * np.exp(-2 * distances / width)
     people *= rng.lognormal(0, 0.5, shape)
     return np.where(land, people, np.nan).astype(np.float32)
+
+
+def clustered(count, side, rng):
+    """Points in a square: a tenth anywhere, and the rest in towns of Zipf's sizes."""
+    ranks = np.arange(1, min(count // 10, 200) + 1)
+    centres, widths = rng.uniform(0, side, (len(ranks), 2)), 6000 / ranks**0.4
+    homes = rng.choice(len(ranks), count, p=1 / ranks / np.sum(1 / ranks))
+    points = centres[homes] + widths[homes, None] * rng.normal(size=(count, 2))
+    return np.where(rng.random((count, 1)) < 0.1, rng.uniform(0, side, (count, 2)), points)

@@ -5,8 +5,8 @@ import io
 import numpy as np
 from PIL import Image
 
-from fastgrid._io import formats, geojson, points, rasters, ros, tables  # noqa: F401  (for the fuzzer to see)
-from fastgrid._io.errors import naming
+from fastgrid import geo
+from fastgrid._io import formats, rasters, ros, tables  # noqa: F401  (for the fuzzer to see)
 from fastgrid.cli._stdin import reader
 
 SAMPLES = {
@@ -15,7 +15,7 @@ SAMPLES = {
         b"Title\r\n2 3 1 # a\r\n001\r\n1;1.0;1e0",
     ],
     "table": [b"a,b\n1,2.5\n,4\n", b'Title;\r\n1,5;"2"\r\n3;NA\r\n;\r\n', b",0,1\n0,7,8\n1,9\t3\n"],
-    "points": [b'Name,Lat,Lon,n\n"A, b",60.0,10,5\nC,60.5,-10.25,\n', b"x;y\n1,5;2\n"],
+    "points": [b'Name,Lat,Lon,pop\n"A, b",60.0,10,5\nC,60.5,-10.25,\n', b"x;y\n1,5;2\n"],
     "geojson": [
         b'{"features":[{"type":"Feature","geometry":{"type":"Point","coordinates":[1,2]}}]}'
     ],
@@ -63,14 +63,11 @@ def check(parser, folder, text):
     path = folder / f"damaged{SUFFIXES[parser]}"
     path.write_bytes(text)
     try:
-        dataset = formats.read(path, formats.FORMATS)
-        if dataset.features:
-            with naming(path):
-                weights = points.weights_of(dataset.features, None)[1]
+        if parser in ("points", "geojson"):
+            plan = geo.cover(path, "1km", crs="EPSG:4326")
+            assert 0 <= plan.covered <= plan.total
+        else:
+            cells = formats.read(path, formats.FORMATS).band()
+            assert cells.ndim == 2 and cells.size
     except ValueError as error:
         assert str(error).startswith(("/", str(folder)))  # it names the file at fault
-    else:
-        if dataset.features:
-            assert len(weights) == len(dataset.features.x) == np.isfinite(dataset.features.y).sum()
-        else:
-            assert dataset.band().ndim == 2 and dataset.band().size

@@ -22,6 +22,8 @@ MAY_IMPORT = {
     "_sites": BASE | {"_convolve", "_fft"},
     "_imaging": BASE | {"_convolve", "_fft"},
     "_obstacles": BASE,
+    "_geo": BASE | {"_convolve", "_sites", "_io"},
+    "geo": BASE | {"_convolve", "_sites", "_geo"},
     **{facade: BASE | {"_convolve", job} for facade, job in JOBS.items()},
 }
 

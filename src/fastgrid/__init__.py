@@ -56,6 +56,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
+    if name == "geo":
+        return __import__("fastgrid.geo", fromlist=["Plan"])
     if name not in __all__:
         raise AttributeError(f"module 'fastgrid' has no attribute {name!r}")
     home = next(module for module, names in _HOMES.items() if name in names.split())

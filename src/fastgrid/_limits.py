@@ -6,6 +6,10 @@ MAX_CELLS = 2**31 - 2**20
 MAX_RASTER_CELLS = 2**40
 # A grid for `cover`, which takes 21 bytes a cell.
 MAX_COVER_CELLS = 2**29
+# The runs of cells or points in the disks of many places at once, which take 8 to 50 bytes each.
+MAX_RUNS = 2**28
+# The places that are taken along the lines and the edges of `allowed`.
+MAX_PLACES = 2**24
 # A picture file, which is decoded whole.
 MAX_PIXELS = 2**28
 # A side of an obstacle map: a coordinate times a direction must fit 32 bits.

@@ -11,7 +11,6 @@ from files import GRID, UTM, assert_sites, load, save, save_raster
 from rasterio.transform import Affine
 
 import fastgrid
-from fastgrid.cli import _scene
 
 TOWNS = "Name,Lat,Lon,People\nAsh,60.00,10.00,500\nElm,60.00,10.25,400\nOak,60.50,10.00,800\n"
 GEOD = pyproj.Geod(ellps="WGS84")
@@ -50,9 +49,7 @@ def test_disks_cross_the_date_line(run, transform):
         ("EPSG:32633", 15, 60),
     ],
 )
-@pytest.mark.parametrize("once", [True, False])
-def test_any_projection_measures_on_the_ground(run, crs, lon, lat, once, monkeypatch):
-    monkeypatch.setattr(_scene, "WARP_ONCE", 2**26 * once)
+def test_any_projection_measures_on_the_ground(run, crs, lon, lat):
     x, y = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform(lon, lat)
     transform = Affine(1000, 0, x - 60_500, 0, -1000, y + 60_500)
     rows, cols = np.indices((121, 121))
@@ -65,8 +62,8 @@ def test_any_projection_measures_on_the_ground(run, crs, lon, lat, once, monkeyp
     )
     centre = np.full_like(cells, lon), np.full_like(cells, lat)
     near = GEOD.inv(*centre, *lonlat_of(crs, transform, rows, cols))[2] < 15_000
-    assert site["value"] == pytest.approx(cells[near].sum(), 0.03)
-    assert run("cover a.tif --radius 15km --json")["total"] == pytest.approx(cells.sum(), 0.01)
+    assert site["value"] == pytest.approx(cells[near].sum(), 0.01)
+    assert run("cover a.tif --radius 15km --json")["total"] == pytest.approx(cells.sum())
 
 
 @pytest.mark.parametrize(
@@ -80,7 +77,7 @@ def test_a_whole_world_keeps_its_people(run, crs, transform):
     cells = np.full((181, 361), np.nan)
     cells[40:140, 60:300] = 1
     save_raster("a.tif", cells, crs=crs, transform=Affine(*transform))
-    assert run("cover a.tif --radius 900km --json")["total"] == pytest.approx(24_000, 0.01)
+    assert run("cover a.tif --radius 900km --json")["total"] == 24_000
 
 
 def test_metres_are_never_guessed(run, refuse):
@@ -104,7 +101,7 @@ def test_metres_are_never_guessed(run, refuse):
         TOWNS,
         TOWNS.replace(",", ";").replace(".", ","),
         "Survey of 2024\n\n" + TOWNS.replace("Ash", '"Ash, upper; # 1"').replace("\n", "\r\n"),
-        "id,LATITUDE,lng,n\n1,60,179.9,500\n2,60,-179.85,400\n3,60.5,179.9,800\n",
+        "id,LATITUDE,lng,pop\n1,60,179.9,500\n2,60,-179.85,400\n3,60.5,179.9,800\n",
     ],
 )
 def test_a_table_of_towns(run, text):
@@ -117,15 +114,13 @@ def test_a_table_of_towns(run, text):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        (TOWNS.replace("60.50", ""), "line 4: Lat is missing"),
-        (TOWNS.replace("60.50", "95"), "line 4: Lat cannot be 95"),
+        (TOWNS.replace("60.50", "95"), "line 4: the latitude cannot be 95"),
         (TOWNS.replace("10.25", "10E"), "line 3: '10E' is not a number"),
         (TOWNS.replace("400", "many"), "line 3: 'many' is not a number"),
         (TOWNS.replace("400", "1.400"), "thousands"),
         (TOWNS.replace(",400", ""), "line 3 has 3 cells"),
         ("lon,lat,a,b\n1,2,3,4\n", "--weight"),
         ("x,y\n1,2\n", "--crs"),
-        ("lon,lat\n-90,-60\n90,60\n", "--cell"),
     ],
 )
 def test_faults_in_points_are_named(refuse, text, cause):
@@ -208,9 +203,35 @@ def test_a_polygon_with_a_hole_on_a_grid_from_0_to_360(run):
 
 @pytest.mark.parametrize(
     ("kind", "coordinates", "cause"),
-    [("Point", [5, 99], "feature 1"), ("Point", [], "missing"), ("LineString", [], "LineString")],
+    [("Point", [5, 99], "feature 1"), ("Point", [5], "missing"), ("Dot", [5, 5], "not GeoJSON")],
 )
 def test_faults_in_geojson_are_named(refuse, kind, coordinates, cause):
     save("a.tif", GRID)
     write_geojson("b.geojson", kind, coordinates)
     assert cause in refuse("cover a.tif --radius 2 --existing b.geojson")
+
+
+def test_within_prints_each_place_with_its_columns(run):
+    save("a.tif", np.ones((9, 9)))
+    Path("at.csv").write_text("name,x,y\nA\x1b[2J,500450,3999550\nFar,0,0\n")
+    assert run("within a.tif --at at.csv --radius 200m --plot a.png").splitlines() == [
+        "site       x        y  within   name",
+        "   1  500450  3999550       9  A [2J",
+        "   2       0        0       0    Far",
+    ]
+    assert run("within a.tif --at at.csv --radius 200m --json")[1] == {
+        "x": 0,
+        "y": 0,
+        "within": 0,
+        "place": {"name": "Far"},
+    }
+
+
+def test_a_share(run, refuse):
+    save("a.tif", np.ones((3, 9)))
+    assert len(run("cover a.tif --radius 1.5 --share 60% --json")["sites"]) == 2
+    Path("one.csv").write_text("row,col\n1,1\n")
+    assert "most found is 33.33%" in refuse(
+        "cover a.tif --radius 1.5 --share 0.5 --allowed one.csv"
+    )
+    assert run("cover a.tif --radius 1.5 --share 30% --existing one.csv --json")["sites"] == []

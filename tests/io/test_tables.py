@@ -17,7 +17,7 @@ def read(tmp_path):
     def read_text(text):
         path = tmp_path / "grid.csv"
         path.write_bytes(text.encode())
-        return formats.read(path, formats.GRIDS).band()
+        return formats.read(path, formats.FORMATS).band()
 
     return read_text
 
@@ -127,7 +127,7 @@ def test_faults_and_ambiguities_are_named(read, text, cause):
 def test_a_written_table_reads_back_exactly(tmp_path, name):
     values = np.array([[0, 1, 2, NAN], [1 / 3, 1e-300, -1e20, NAN], [NAN] * 4])
     formats.write(tmp_path / name, Dataset([values]))
-    assert_array_equal(formats.read(tmp_path / name, formats.GRIDS).band(), values)
+    assert_array_equal(formats.read(tmp_path / name, formats.FORMATS).band(), values)
 
 
 @pytest.mark.parametrize("rest", ["lat,,\nnorth,1,2\n", "0,1,2\n"])

@@ -104,6 +104,12 @@ def unwrap(array: Any, zero_is_data: bool) -> Any:
     return _Windows(array, decode) if array.size > WHOLE_CELLS else decode(array.values)
 
 
+def scaling(value: object) -> tuple[float, float]:
+    """The scale and the offset that `unwrap` applies."""
+    about = value.attrs if is_data_array(value) else {}
+    return float(about.get("scale_factor", 1)), float(about.get("add_offset", 0))
+
+
 def wrap(values: Any, like: Any) -> Any:
     result = type(like)(in_order_of(like, values), like.coords, like.dims, like.name)
     for ours, theirs in (result.attrs, like.attrs), (result.encoding, like.encoding):

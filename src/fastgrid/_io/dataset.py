@@ -36,20 +36,6 @@ class LazyCells:
 Cells = Array | LazyCells
 
 
-class Features(NamedTuple):
-    """Points and polygons."""
-
-    x: Array
-    y: Array
-    crs: Any  # what rasterio takes for one; None for the grid's own, or CELLS
-    columns: Mapping[str, Callable[[], Array]] = {}  # of numbers, parsed when they are asked for
-    polygons: Sequence[Sequence[Array]] = ()  # each is its rings
-
-
-LONLAT = "EPSG:4326"
-CELLS = "cells"  # x is the column, and y minus the row
-
-
 class Dataset(NamedTuple):
     """The numbers that a file stores, upright, and what it says about them."""
 
@@ -63,7 +49,7 @@ class Dataset(NamedTuple):
     nodata: float | None = None  # what stood for a missing cell
     tags: Mapping[str, Any] = {}  # to carry to an output: "icc_profile", "dpi" and "tiff"
     sources: Sequence[Path] = ()  # other files that were read
-    features: Features | None = None  # in place of bands
+    scalings: Sequence[tuple[float, float]] = ()  # the scale and the offset that each band has had
     has_control_points: bool = False  # or a sensor's model, which place it with no transform
 
     @property
@@ -72,21 +58,21 @@ class Dataset(NamedTuple):
 
     @property
     def shape(self) -> tuple[int, ...]:
-        if not self.bands:
-            raise ValueError("holds points or polygons, where a grid is needed")
         return self.bands[0].shape
 
     def band(self, number: int | None = None, nodata: float | None = None) -> Cells:
         """One band, counted from 1. A transparent cell is missing, and so is one of `nodata`."""
         count = len(self.bands)
         if number is None and count > 1:
-            raise ValueError(f"has {count} bands where one is needed; sites chooses with --band")
+            raise ValueError(f"has {count} bands where one is needed; choose with --band")
         if number is not None and number > count:
             raise ValueError(f"has no band {number}, only {count}")
         index = (number or 1) - 1
         cells = self.bands[index]
         if nodata is None and not self.alphas:
             return cells
+        if nodata is not None and self.scalings:  # It is a value as stored.
+            nodata = nodata * self.scalings[index][0] + self.scalings[index][1]
 
         def read(window: Window) -> Array:
             block = cells[window]

@@ -51,11 +51,11 @@ def split_cells(
 
 
 def numbers(rows: Rows, delimiter: str) -> Array:
-    """The cells as float64."""
+    """The cells as float64. Those with no delimiter are a workbook's, whose mark is a point."""
     text = [""] * rows[-1][0]
     for line, cells in rows:
         text[line - 1] = " ".join(cells)
-    decimal = decimal_mark("\n".join(text), "," if delimiter == ";" else ".")
+    decimal = decimal_mark("\n".join(text), "," if delimiter == ";" else ".") if delimiter else "."
 
     def number(line: int, cell: str) -> float:
         try:

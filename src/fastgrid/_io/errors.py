@@ -5,7 +5,10 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_EXTRA_OF_MODULE = {"rasterio": "raster", "matplotlib": "plot"}
+_EXTRA_OF_MODULE = {"matplotlib": "plot"}
+_EXTRA_OF_MODULE |= dict.fromkeys(
+    ["geopandas", "pyogrio", "pyproj", "rasterio", "shapely"], "raster"
+)
 _EXTRA_OF_MODULE |= dict.fromkeys(["PIL", "tifffile", "yaml"], "image")
 
 

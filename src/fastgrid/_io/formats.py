@@ -35,13 +35,11 @@ FORMATS = {
         ".bmp": Format("pillow", pictures=["uint8 grey", "uint8 RGB"]),
         ".map": Format("movingai"),
         ".yaml .yml": Format("ros"),
-        ".geojson .json": Format("geojson"),
     }.items()
     for suffix in suffixes.split()
 }
 FIELDS = [suffix for suffix, kind in FORMATS.items() if kind.holds_field]
 PICTURES = [suffix for suffix, kind in FORMATS.items() if kind.pictures]
-GRIDS = [suffix for suffix, kind in FORMATS.items() if kind.module != "geojson"]
 
 
 def read(path: Path, offered: Collection[str]) -> Dataset:

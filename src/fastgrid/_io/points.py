@@ -1,89 +1,152 @@
-"""Tables of points: a header that names two coordinates, and a point to a row."""
+"""Tables of points: a header that names the coordinates, and a place to a row."""
 
-import csv
 import math
 import re
-from functools import partial
-from pathlib import Path
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastgrid._io.dataset import CELLS, LONLAT, Array, Features
-from fastgrid._io.delimited import LABEL_HEADINGS, NUMERIC, WORDS, Rows, numbers, split_cells
+from fastgrid._io.dataset import Array
+from fastgrid._io.delimited import NUMERIC, WORDS, Rows, numbers, split_cells
 
-# The headings of x and y, and their coordinate system. The first pair found counts.
-_AXES = [
-    ("lon|lng|long|longitude", "lat|latitude", LONLAT),
-    ("x", "y", None),
-    ("col", "row", CELLS),
-]
-_TITLE_LINES = 20
+TITLE_LINES = 20
+# The words that name x and y, and what kind those are. The first kind that is found counts.
+_AXES = {
+    "lonlat": ["lon lng long longitude", "lat latitude"],
+    "xy": ["x easting xcoord", "y northing ycoord"],
+    "wkt": ["wkt geometry geom"],
+    "cells": ["col", "row"],
+}
 
 
-def find_points(lines: list[str], delimiter: str) -> Features | None:
-    """None if the table has no such header."""
-    for start, line in enumerate(lines[:_TITLE_LINES]):
-        mark = next((mark for mark in "\t;," if mark in line), delimiter)
-        header = next(split_cells([line[:10_000]], mark))[1]
-        for *patterns, crs in _AXES:
-            found = [[name for name in header if re.fullmatch(f"(?i){p}", name)] for p in patterns]
-            if all(found):
-                if max(map(len, found)) > 1:
-                    raise ValueError(f"line {start + 1}: {max(found, key=len)} name one coordinate")
-                rows = [row for row in split_cells(lines, mark, start + 1) if any(row[1])]
-                return _features(header, rows, mark, [names[0] for names in found], crs)
+class Header(NamedTuple):
+    line: int
+    kind: str  # of _AXES
+    columns: list[int]  # that hold the coordinates
+
+
+def words_of(name: str) -> set[str]:
+    return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
+
+
+def find_header(rows: Rows, given: Sequence[str] = ()) -> Header | None:
+    """The first row that names coordinates: the `given` ones if it has them."""
+    for line, names in rows:
+        if any(map(NUMERIC.fullmatch, names[:1])):
+            return None
+        folded = [name.casefold() for name in names]
+        chosen = [folded.index(name.casefold()) for name in given if name.casefold() in folded]
+        for kind, axes in _AXES.items():
+            among = chosen if len(chosen) == 2 else range(len(names))
+            found = [_naming(axis.split(), {k: names[k] for k in among}) for axis in axes]
+            if all(found) and len({columns[0] for columns in found}) == len(axes):
+                if len(rivals := max(found, key=len)) > 1:
+                    listed = " and ".join(names[k] for k in rivals)
+                    raise ValueError(f"line {line}: {listed} name one axis; give --columns X,Y")
+                return Header(line, kind, [columns[0] for columns in found])
+        if len(chosen) == 2:
+            return Header(line, "xy", chosen)
     return None
 
 
-def write_points(path: Path, records: list[dict[str, float]], headings: list[str]) -> None:
-    with path.open("w", newline="", encoding="utf-8") as file:
-        writer = csv.DictWriter(file, headings)
-        writer.writeheader()
-        writer.writerows(records)
+def _naming(words: list[str], names: dict[int, str]) -> list[int]:
+    """The columns whose whole name is one of the words, or else those with one among theirs."""
+    exact = [k for k, name in names.items() if name.lower() in words]
+    return exact or [k for k, name in names.items() if words_of(name).intersection(words)]
 
 
-def _features(
-    header: list[str], rows: Rows, delimiter: str, axes: list[str], crs: str | None
-) -> Features:
-    for line, cells in rows:
-        if any(cells[len(header) :]) or any(header[len(cells) :]):
+def first_rows(lines: list[str], delimiter: str) -> Rows:
+    """Where a header may be. A title may have any punctuation, so each line is split by its own."""
+    rows = []
+    for number, line in enumerate(lines[:TITLE_LINES], 1):
+        mark = next((mark for mark in "\t;," if mark in re.sub('"[^"]*"', "", line)), delimiter)
+        rows.append((number, next(split_cells([line[:10_000]], mark))[1]))
+    return rows
+
+
+def check_no_names(rows: Rows, width: int) -> None:
+    """Refuse a header that describes its columns. A series such as V1, V2 or A, B does not."""
+    for line, names in rows:
+        if any(map(NUMERIC.fullmatch, names)):
+            return
+        stems = {re.sub(r"[\d\W_]", "", name).lower() for name in names} - {*WORDS}
+        if abs(len(names) - width) <= 1 and len(stems) > 1 and max(map(len, stems)) > 2:
             raise ValueError(
-                f"line {line} has {len(cells)} cells, but the header has {len(header)}"
+                f"line {line} names the columns, but no coordinates; for points give --columns "
+                "X,Y, or for a grid delete the header"
             )
 
-    def column(index: int) -> Array:
-        cells = [(line, cells[index : index + 1]) for line, cells in rows]
-        return numbers(cells, delimiter)[:, 0] if rows else np.empty(0)
 
-    def coordinates(name: str, low: float, high: float) -> Array:
-        index = header.index(name)
-        if crs == LONLAT:  # Degrees have no thousands, so either mark is decimal.
-            for _, cells in rows:
-                cells[index] = re.sub(r"^([-+]?\d+)[.,]?(\d*)$", r"\1.\g<2>0000", cells[index])
-        values = column(index)
-        for k in np.flatnonzero(~((values >= low) & (values <= high)))[:1]:
-            fault = "is missing" if math.isnan(values[k]) else f"cannot be {values[k]:g}"
-            raise ValueError(f"line {rows[k][0]}: {name} {fault}")
-        return values
+def to_frame(rows: Rows, header: Header, delimiter: str) -> Any:
+    """A GeoDataFrame, indexed by line. A row with no coordinates has no geometry."""
+    import geopandas
 
-    limits = [(-180, 360), (-90, 90)] if crs == LONLAT else [(-1e15, 1e15)] * 2
-    x, y = (coordinates(name, *limit) for name, limit in zip(axes, limits, strict=True))
-    coordinate = "|".join(pattern for pair in _AXES for pattern in pair[:2])
-    columns = {}
-    for index, name in enumerate(header):
-        if name and not re.fullmatch(coordinate, name, re.I):
-            given = [cells[index] for _, cells in rows if cells[index].lower() not in WORDS]
-            # A stray word must not turn a column of weights into one of names.
-            if given and 2 * sum(bool(NUMERIC.fullmatch(cell)) for cell in given) >= len(given):
-                columns[name] = partial(column, index)
-    return Features(x, -y if crs == CELLS else y, crs, columns)
+    names = next(cells for line, cells in rows if line == header.line)
+    rows = [(line, cells) for line, cells in rows if line > header.line and any(cells)]
+    rows = [row for row in rows if len(row[1]) == len(names) or not row[1][0].startswith("#")]
+    for line, cells in rows:
+        if any(cells[len(names) :]) or any(names[len(cells) :]):
+            raise ValueError(f"line {line} has {len(cells)} cells, but the header has {len(names)}")
+    lines = [line for line, _ in rows]
+    texts = [[cells[k] if k < len(cells) else "" for _, cells in rows] for k in range(len(names))]
+    columns, seen = {}, Counter[str]()
+    for k, name in enumerate(names):
+        if name and k not in header.columns:
+            seen[name] += 1
+            label = name if seen[name] == 1 else f"{name}.{seen[name]}"
+            columns[label] = _typed(lines, texts[k], delimiter)
+
+    axes = [texts[k] for k in header.columns]
+    if header.kind == "wkt":
+        geometry = geopandas.GeoSeries.from_wkt(
+            [text or None for text in axes[0]], on_invalid="ignore"
+        )
+        for k in np.flatnonzero(geometry.isna() & np.array(axes[0], bool))[:1]:
+            raise ValueError(f"line {lines[k]}: {axes[0][k][:40]!r} is not WKT")
+    else:
+        x, y = (_coordinates(lines, axis, delimiter, header.kind) for axis in axes)
+        _check_no_totals(rows, x, y, columns)
+        geometry = geopandas.points_from_xy(x, -y if header.kind == "cells" else y)
+        geometry[np.isnan(x + y)] = None
+    frame = geopandas.GeoDataFrame(columns, geometry=geometry).set_axis(lines).rename_axis("line")
+    frame.attrs.update(axes=header.kind, delimiter=delimiter)
+    return frame
 
 
-def weights_of(features: Features, name: str | None) -> tuple[str | None, Array]:
-    """The named column, or else the one column of numbers that are not labels, or else ones."""
-    names = [each for each in features.columns if not LABEL_HEADINGS.fullmatch(each)]
-    if name is not None:
-        names = [each for each in features.columns if each.lower() == name.lower()]
-    if len(names) > 1 or (name is not None and not names):
-        raise ValueError(f"give --weight one of its columns of numbers: {list(features.columns)}")
-    return (names[0], features.columns[names[0]]()) if names else (None, np.ones(len(features.x)))
+def as_numbers(lines: Sequence[int], texts: Sequence[str], delimiter: str) -> Array:
+    cells = [
+        (line, [text.partition(" #")[0].strip()]) for line, text in zip(lines, texts, strict=True)
+    ]
+    return numbers(cells, delimiter)[:, 0] if cells else np.empty(0)
+
+
+def _coordinates(lines: list[int], texts: list[str], delimiter: str, kind: str) -> Array:
+    texts = ["" if text.startswith("# ") or text.lower() == "null" else text for text in texts]
+    if kind == "lonlat":  # Degrees have no thousands, so either mark is decimal.
+        texts = [re.sub(r"^([-+]?\d+)[.,]?(\d*)$", r"\1.\g<2>0000", text) for text in texts]
+    return as_numbers(lines, texts, delimiter)
+
+
+def _typed(lines: list[int], texts: list[str], delimiter: str) -> Any:
+    """Numbers where that changes none of them, as it would a code such as 007; or else text."""
+    given = [text for text in texts if text.lower() not in WORDS]
+    if given and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in texts):
+        return np.array(texts).astype(np.int64)
+    if given and not any(re.match(r"0\d|\+|\d{16}", text) for text in given):
+        with suppress(ValueError):
+            return as_numbers(lines, texts, delimiter)
+    return np.array([text or None for text in texts], object)
+
+
+def _check_no_totals(rows: Rows, x: Array, y: Array, columns: dict[str, Any]) -> None:
+    def is_total(values: Array) -> bool:
+        is_numeric = values.dtype != object and values[-1] != 0
+        return is_numeric and math.isclose(values[-1], np.nansum(values[:-1]), rel_tol=1e-3)
+
+    if len(rows) > 2 and is_total(x) and is_total(y):
+        line, cells = rows[-1]
+        if any(map(is_total, columns.values())) or re.search(r"(?i)total|sum\b", " ".join(cells)):
+            raise ValueError(f"line {line} holds the totals of the lines above; delete it")

@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 import rasterio
-from rasterio._err import CPLE_BaseError  # what closing a dataset raises
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 
@@ -32,6 +31,7 @@ def read(path: Path, pages: Sequence[int] = (1,)) -> Dataset:
             # Left to guess the type, GDAL would round the nodata value to float32.
             first = _open(path, "r", DATATYPE="Float64")
             bands: list[Cells] = [_ascii_cells(path, first)]
+            others = []
         else:
             first, *others = (_open(path, "r", page) for page in pages)
             bands = [band for page in (first, *others) for band in _tiff_bands(path, page)]
@@ -46,6 +46,11 @@ def read(path: Path, pages: Sequence[int] = (1,)) -> Dataset:
         georeference=georeference,
         nodata=first.nodata,
         sources=sources,
+        scalings=[
+            pair
+            for page in (first, *others)
+            for pair in zip(page.scales, page.offsets, strict=True)
+        ],
         has_control_points=bool(first.gcps[0] or first.rpcs),
     )
 
@@ -170,7 +175,9 @@ def _write(path: Path, dataset: Dataset, nodata: float) -> bool:
                 raster.write(filled[None], window=_bounds(window))
         if not _is_ascii(path):
             _check_whole(path)
-    except (RasterioError, CPLE_BaseError) as error:
+    except Exception as error:  # What closing a dataset raises has no public class.
+        if not type(error).__module__.startswith("rasterio"):
+            raise
         raise ValueError(f"could not be written ({error.__cause__ or error})") from error
     return True
 

@@ -26,7 +26,7 @@ from fastgrid._io.delimited import (
 )
 from fastgrid._io.errors import check_size
 from fastgrid._io.movingai import parse_rows
-from fastgrid._io.points import find_points
+from fastgrid._io.points import find_header, first_rows
 from fastgrid._limits import MAX_CELLS
 
 _LEVEL = re.compile(r"\s*([#.A-Za-z]{2,}+)(?: *+\n[^\d,;/]*| *+)")  # a map in characters
@@ -38,13 +38,13 @@ _IF_DATA = "remove them, or if they are data, write the first with a decimal, as
 
 
 def read(path: Path) -> Dataset:
-    """Numbers as float64, with NaN for missing cells; points; or a map in characters."""
+    """Numbers as float64, with NaN for missing cells; or a map in characters."""
     text = path.read_text(encoding="utf-8-sig")
     if (level := _LEVEL.fullmatch(text)) and re.search("[#.]", text):
         return from_obstacles(parse_rows(text.split("\n"), len(level[1]), _FREE, b"#"))
     lines, delimiter = split_lines(text)
-    if features := find_points(lines, delimiter):
-        return Dataset([], features=features)
+    if header := find_header(first_rows(lines, delimiter)):
+        raise ValueError(f"line {header.line} names coordinates, so it holds points, and no grid")
     words = "\n".join(lines).strip()
     if (packed := re.fullmatch(r"([01]{2,}+)(?: *\n\s*[01]++)*+", words)) and (
         path.suffix.lower() == ".txt" or re.search(r"^0\d", words, re.M)

@@ -1,6 +1,6 @@
 """What the site functions need of a disk, on the plane or on the globe."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
@@ -44,6 +44,8 @@ class Disk(Protocol):
 
     shape: tuple[int, ...]
     radius: float
+    poles: tuple[float, float]  # the rows beyond which there is no place
+    unit: float  # in which a named decay counts distances
 
     @property
     def reach(self) -> tuple[int, int]:
@@ -53,8 +55,15 @@ class Disk(Protocol):
     def geometry(self) -> Any:
         """What the kernels take."""
 
-    def spans_around(self, row: float, col: float) -> Iterator[tuple[int, slice]]:
-        """The cells within the radius of any point, as a row and a run of columns."""
+    @property
+    def row_radius(self) -> float:
+        """No cell is in a disk from farther away than so many rows."""
+
+    def half_widths(
+        self, rows: Floats, cols: Floats, lines: NDArray[np.intp]
+    ) -> tuple[Floats, Floats]:
+        """For each fractional place: the columns of its centre and of that one's copies round the
+        globe, and half its disk's width in each of its `lines`."""
 
     def outline(self, radius: float) -> Self:
         """Another disk on the same grid, with no weights."""
@@ -77,17 +86,6 @@ class Disk(Protocol):
         self, raster: Raster, workers: int | None
     ) -> list[tuple[Slices, float]] | None:
         """Windows that tile the grid, each with a bound on its sums, if that is quick to find."""
-
-
-def spans_of(
-    rows: NDArray[np.intp], col: float, halves: Floats, cols: int
-) -> Iterator[tuple[int, slice]]:
-    """In each row, the cells nearer to a column than half a width. NaN is none."""
-    base = np.floor(col)  # apart from the fraction, so that rounding cannot take in the rim
-    firsts = (base + np.floor(col - base - halves) + 1).clip(0, cols)
-    ends = (base + np.ceil(col - base + halves)).clip(0, cols)
-    for k in np.flatnonzero(firsts < ends).tolist():
-        yield rows[k], slice(int(firsts[k]), int(ends[k]))
 
 
 def weights_of(decay: Callable[[Floats], ArrayLike], distances: Floats) -> NDArray[Any]:

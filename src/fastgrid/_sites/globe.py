@@ -2,11 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastgrid._arguments.arrays import (
     Floats,
@@ -19,10 +19,10 @@ from fastgrid._arguments.arrays import (
 )
 from fastgrid._convolve.blocks import Block, cut
 from fastgrid._convolve.stencil import tie_floor
-from fastgrid._earth import EARTH_RADIUS, MAX_EDGE_EXCESS
+from fastgrid._earth import EARTH_RADIUS, MAX_EDGE_EXCESS, chord_of, on_meridian
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.dispatch import Kernel
-from fastgrid._sites.disk import Bounds, Candidate, Cell, Decay, Query, Site, spans_of, weights_of
+from fastgrid._sites.disk import Bounds, Candidate, Cell, Decay, Query, Site, weights_of
 from fastgrid._sites.sphere import Sphere, cell_metres
 
 if TYPE_CHECKING:
@@ -31,6 +31,7 @@ else:
     globe_sums = Kernel("fastgrid._sites.globe_sums")
 
 
+LEAST_DEGREE = 110_000  # metres in a degree of latitude, at least
 TOLERANCE = 2e-9  # of a sum from the transforms, and so between two
 EXACT_SUMS = 8  # of the cells within that of the highest
 # Finer coarse cells bound better. They get about this many rows' work for each cell of the grid.
@@ -47,6 +48,8 @@ class GlobeDisk:
         self.shape, self.radius, self.decay, self.bounds = shape, radius, decay, bounds
         self.degrees = (north - south) / shape[0], (east - west) / shape[1]
         self.unit = min(cell_metres((north + south) / 2, *self.degrees))
+        first, last = ((north - pole) / self.degrees[0] - 0.5 for pole in (90, -90))
+        self.poles = first - MAX_EDGE_EXCESS, last + MAX_EDGE_EXCESS
         self.sphere = Sphere(shape, north, *self.degrees, radius)
         self.reach = self.sphere.reach, shape[1]
 
@@ -57,14 +60,26 @@ class GlobeDisk:
     def geometry(self) -> Sphere:
         return self.sphere
 
-    def spans_around(self, row: float, col: float) -> Iterator[tuple[int, slice]]:
-        latitude = self.bounds[3] - (row + 0.5) * self.degrees[0]
-        if abs(latitude) > 90 + MAX_EDGE_EXCESS * self.degrees[0]:
-            raise ValueError(f"an existing site at row {row:g} lies past a pole")
-        rows, angles = map(np.array, self.sphere.angles_around(latitude))
-        turn = 360 / self.degrees[1]
-        for centre in col % turn - turn, col % turn, col % turn + turn:
-            yield from spans_of(rows, centre, angles / self.degrees[1], self.shape[1])
+    @property
+    def row_radius(self) -> float:
+        return min(self.radius, 3e7) / (LEAST_DEGREE * self.degrees[0])
+
+    def half_widths(
+        self, rows: Floats, cols: Floats, lines: NDArray[np.intp]
+    ) -> tuple[Floats, Floats]:
+        height, width = self.degrees
+        lats = self.bounds[3] - (rows + 0.5) * height
+        axial, polar = on_meridian(lats.clip(-90, 90)[:, None])
+        line_lats = (self.bounds[3] - np.arange(0.5, self.shape[0]) * height).clip(-90, 90)
+        line_axial, line_polar = (each[lines] for each in on_meridian(line_lats))
+        # What is left of the squared chord is 4 sin²(half the angle) times the two axial distances.
+        room = chord_of(self.radius) ** 2 - (axial - line_axial) ** 2 - (polar - line_polar) ** 2
+        squared_sines = (room / (4 * axial * line_axial)).clip(0)
+        halves = 2 * np.degrees(np.arcsin(np.sqrt(squared_sines.clip(0, 1)))) / width
+
+        turn = 360 / width
+        centres = cols[:, None] % turn + np.array([-turn, 0, turn])
+        return centres, np.where(squared_sines > 1, np.inf, halves)
 
     def outline(self, radius: float) -> "GlobeDisk":
         return GlobeDisk(self.shape, radius, "uniform", self.bounds)

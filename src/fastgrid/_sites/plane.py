@@ -1,10 +1,10 @@
 """The disk on a flat grid, where one offset table serves every cell."""
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastgrid._arguments.arrays import Floats, Raster, as_allowed, as_buffer, as_native
 from fastgrid._arguments.scalars import as_length
@@ -13,7 +13,7 @@ from fastgrid._convolve.blocks import Block
 from fastgrid._convolve.stencil import DiskStencil
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._sites import in_memory
-from fastgrid._sites.disk import Candidate, Cell, Decay, Query, Site, spans_of, weights_of
+from fastgrid._sites.disk import Candidate, Cell, Decay, Query, Site, weights_of
 
 RIM = 1 - 1e-14  # of the radius: a cell on the rim is left out, as in the stencil
 
@@ -33,10 +33,13 @@ def cell_sides(cell_size: Any) -> tuple[float, float]:
 class PlaneDisk:
     """See `Disk`."""
 
+    poles = -math.inf, math.inf
+
     def __init__(
         self, shape: tuple[int, ...], radius: float, decay: Decay | None, sides: tuple[float, float]
     ) -> None:
         self.shape, self.radius, self.decay, self.sides = shape, radius, decay, sides
+        self.unit = min(sides)
         self.stencil = stencil = DiskStencil(shape, radius, *sides)
         if isinstance(decay, str):
             stencil.weigh(decay)
@@ -58,13 +61,16 @@ class PlaneDisk:
     def geometry(self) -> DiskStencil:
         return self.stencil
 
-    def spans_around(self, row: float, col: float) -> Iterator[tuple[int, slice]]:
-        (height, width), rim = self.sides, min(self.radius * RIM, 1e300)
-        first, end = np.clip([row - rim / height, row + rim / height + 1], 0, self.shape[0])
-        rows = np.arange(int(first), int(end))
-        down = abs(rows - row) * height
-        halves = np.sqrt((rim - down).clip(0)) * np.sqrt(rim + down) / width
-        return spans_of(rows, col, halves, self.shape[1])
+    @property
+    def row_radius(self) -> float:
+        return min(self.radius, 1e300) / self.sides[0]
+
+    def half_widths(
+        self, rows: Floats, cols: Floats, lines: NDArray[np.intp]
+    ) -> tuple[Floats, Floats]:
+        (height, width), rim = self.sides, min(self.radius * RIM, 1e150)
+        down = abs(lines - rows[:, None]) * height
+        return cols[:, None], np.sqrt((rim - down).clip(0) * (rim + down)) / width
 
     def outline(self, radius: float) -> "PlaneDisk":
         return PlaneDisk(self.shape, radius, None, self.sides)

@@ -31,7 +31,7 @@ from fastgrid._runtime.simd cimport (
     vector,
     vmax,
 )
-from fastgrid._runtime.threads cimport Worker, call_back
+from fastgrid._runtime.threads cimport Worker, call_back, interrupted
 from fastgrid._sites.sphere cimport INSIDE, Chords, Geometry, chords_of, find_widths
 
 cdef enum:
@@ -90,6 +90,8 @@ cdef void find_weights(const Geometry* geometry, const Decay* decay, Py_ssize_t 
     cdef double* out
     find_widths(geometry, row, side != INSIDE, weights.widths)
     for k in range(rows):
+        if k % 64 == 63 and interrupted(worker):
+            return
         out, count = weights.table + k * weights.stride, weights.widths[k] + 1
         if count:
             write_distances(geometry, chords_of(geometry, row, row + k - geometry.reach),

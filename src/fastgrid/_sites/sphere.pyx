@@ -8,22 +8,16 @@ where the grid reaches round the Earth. The angle is the shorter way round, so n
 This module is compiled once, with no fused multiply-add, so the rim is the same on every path.
 """
 
-from libc.math cimport INFINITY, M_PI, asin, atanh, cos, fabs, sin, sqrt
+from libc.math cimport INFINITY, M_PI, atanh, cos, fabs, sin, sqrt
 
 from fastgrid._runtime.buffer cimport FLOAT64, Buffer
 
-from fastgrid._earth import EARTH_RADIUS
+from fastgrid import _earth
 
-cdef double DIAMETER = 2 * EARTH_RADIUS
-cdef double EQUATOR = 6_378_137.0
-cdef double SQUARED_ECCENTRICITY = 6.69437999014132e-3
+cdef double DIAMETER = 2 * _earth.EARTH_RADIUS
+cdef double EQUATOR = _earth.EQUATOR
+cdef double SQUARED_ECCENTRICITY = _earth.SQUARED_ECCENTRICITY
 cdef double RADIANS = M_PI / 180
-
-
-def chord_of(double distance):
-    """In units of 2R. No distance is longer than half-way round."""
-    cdef double angle = distance / DIAMETER
-    return sin(angle) if angle <= M_PI / 2 else INFINITY
 
 
 cdef inline double normal_radius(double latitude) noexcept nogil:
@@ -83,7 +77,7 @@ cdef class Sphere:
         self.memory = Arena()
         geometry.rows, geometry.cols, geometry.slack = rows, cols, slack
         geometry.diameter = DIAMETER
-        geometry.limit = (chord_of(radius) + slack) ** 2
+        geometry.limit = (_earth.chord_of(radius) / DIAMETER + slack) ** 2
         geometry.axial = <double*>self.memory.take(3 * rows + cols + 1, sizeof(double))
         geometry.polar, geometry.areas = geometry.axial + rows, geometry.axial + 2 * rows
         for i in range(rows):
@@ -134,22 +128,6 @@ cdef class Sphere:
                 for j in range(max(start - width, 0), min(start + width + 1, cols)):
                     values[i * cols + j] = -INFINITY
         return slice(first, last)
-
-    def angles_around(self, double latitude):
-        """The rows in reach of a point, and in each the degrees of longitude that are."""
-        cdef const Geometry* geometry = &self.geometry
-        cdef double axial, polar, room
-        cdef Py_ssize_t row
-        cdef list rows = [], angles = []
-        locate(latitude * RADIANS, &axial, &polar)
-        for row in range(geometry.rows):
-            room = (geometry.limit - (axial - geometry.axial[row]) ** 2
-                    - (polar - geometry.polar[row]) ** 2)
-            if room > 0:
-                room /= 4 * fabs(axial * geometry.axial[row])
-                rows.append(row)
-                angles.append(2 * asin(sqrt(room)) / RADIANS if room <= 1 else 360.0)
-        return rows, angles
 
     def holds(self, Py_ssize_t row, Py_ssize_t other, Py_ssize_t across):
         """Whether a cell of another row, so many columns away, counts or is the centre."""

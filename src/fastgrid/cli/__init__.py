@@ -16,7 +16,8 @@ Contest formats, from standard input or a named file:
   reach    the farthest two cells that T removals can join
 
 Rasters, pictures and maps:
-  sites    the best sites on a raster or a table
+  within   how many live within a radius of each place
+  sites    the best sites on a raster or among points
   cover    new sites that reach the most, given those already there
   blur     blur a picture
   restore  sharpen a blurred, noisy picture
@@ -25,7 +26,7 @@ Rasters, pictures and maps:
 `fastgrid COMMAND --help` says more. The contest formats:
 """
 STDIN_COMMANDS = ("xm", "deblur", "reach")
-COMMANDS = (*STDIN_COMMANDS, "sites", "cover", "blur", "restore", "route")
+COMMANDS = (*STDIN_COMMANDS, "within", "sites", "cover", "blur", "restore", "route")
 
 
 def main(argv: list[str] | None = None) -> int:

@@ -21,11 +21,11 @@ def main(argv: list[str]) -> None:
         parser.error("give --from and --to, or --budget, or all three")
 
     with Progress("reading") as progress, naming(args.file):
-        grid = formats.read(args.file, formats.GRIDS)
+        grid = formats.read(args.file, formats.FORMATS)
         obstacles, walls, inputs = masks.obstacles_of(grid), None, [args.file, *grid.sources]
         if args.walls:
             with naming(args.walls):
-                barred = formats.read(args.walls, formats.GRIDS)
+                barred = formats.read(args.walls, formats.FORMATS)
                 masks.check_aligned(barred, grid)
                 walls = masks.obstacles_of(barred)
             inputs += [args.walls, *barred.sources]
@@ -108,7 +108,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog="example: fastgrid route maze.png --from 0,0 --to 99,99 --plot route.png",
     )
     add = parser.add_argument
-    add("file", type=Path, metavar="FILE", help=" ".join(formats.GRIDS))
+    add("file", type=Path, metavar="FILE", help=" ".join(formats.FORMATS))
     add("--from", dest="start", type=_cell, metavar="ROW,COL", help="counted from 0,0, top left")
     add("--to", dest="goal", type=_cell, metavar="ROW,COL")
     add(

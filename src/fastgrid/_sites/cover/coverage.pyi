@@ -1,0 +1,29 @@
+from fastgrid._convolve.stencil import Stencil
+from fastgrid._runtime.buffer import Buffer
+from fastgrid._sites.runs import Runs
+from fastgrid._sites.sphere import Sphere
+
+TILE_SIZE: int
+ROW_SIZE: int
+
+class Places:
+    def remove(self, row: int, col: int) -> None: ...
+
+class Cells(Places):
+    def __init__(self, weights: Buffer, allowed: Buffer, disk: Sphere | Stencil) -> None: ...
+
+class Candidates(Places):
+    def __init__(
+        self,
+        weights: Buffer,
+        points: Buffer,
+        candidates: Buffer,
+        radius: float,
+        disks: Runs,
+        unions: Runs,
+        neighbours: Runs,
+    ) -> None: ...
+
+def place_sites(
+    places: Places, scale: float, count: int, threads: int | None
+) -> list[tuple[int, int, float, float]]: ...

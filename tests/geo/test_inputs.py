@@ -1,0 +1,223 @@
+"""People and places as they come: objects, and files as they are downloaded."""
+
+import csv
+from pathlib import Path
+
+import geopandas as gpd
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+import rioxarray
+import shapely
+from files import GRID, UTM, save, save_raster
+
+from fastgrid import geo
+
+PLACES = pd.DataFrame(
+    {"name": ["Ash, upper # 1", "Élm\nEnd"], "code": ["007", "012"], "beds": [0, 12]}
+)
+LON, LAT = [15.00351, 15.01212], [36.14022, 36.13631]
+
+
+@pytest.fixture(autouse=True)
+def people(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    save("people.tif", GRID)
+
+
+def frame():
+    return gpd.GeoDataFrame(PLACES, geometry=gpd.points_from_xy(LON, LAT), crs=4326)
+
+
+def within(at, **options):
+    return geo.within("people.tif", "330m", at, **options)
+
+
+def counts(plan):
+    return [(round(site["x"], 3), site["within"], site["place"]) for site in plan.sites]
+
+
+WRITERS = {
+    "a.gpkg": lambda name: frame().to_crs(3857).to_file(name),
+    "a.shp": lambda name: frame().to_crs(32633).to_file(name),
+    "a.geojson": lambda name: frame().to_crs(32633).to_file(name),
+    "wkt.csv": lambda name: frame().to_csv(name, index=False),
+    "gbif.csv": lambda name: PLACES.assign(decimalLatitude=LAT, decimalLongitude=LON).to_csv(name),
+    "de.csv": lambda name: PLACES.assign(lon_deg=LON, lat_deg=LAT).to_csv(
+        name, sep=";", decimal=","
+    ),
+    "arc.txt": lambda name: PLACES.assign(
+        POINT_X=frame().to_crs(32633).geometry.x, POINT_Y=frame().to_crs(32633).geometry.y
+    ).to_csv(name, sep="\t"),
+    "a.xlsx": lambda name: PLACES.assign(Longitude=LON, Latitude=LAT).to_excel(name, startrow=2),
+}
+
+
+@pytest.mark.parametrize("name", WRITERS)
+def test_every_format_gives_the_same_places(name):
+    WRITERS[name](name)
+    assert counts(within(name)) == counts(within(frame()))
+    assert within(name).sites[1]["place"] == {"name": "Élm\nEnd", "code": "012", "beds": 12}
+
+
+def test_columns_that_no_word_names():
+    Path("a.csv").write_text("label,across,along\nA,500450,3999650\n")
+    with pytest.raises(ValueError, match=r"a\.csv: line 1 names the columns.*--columns.*delete"):
+        within("a.csv")
+    assert within("a.csv", columns="Across,along").sites[0]["y"] == 3999650
+    for header in "V1,V2,V3", "A,B,C":
+        Path("a.csv").write_text(f"{header}\n1,7,3\n")
+        assert geo.sites("a.csv", 1).sites[0]["col"] == 1
+
+
+def test_rows_with_no_coordinates_are_skipped_and_named():
+    Path("a.csv").write_text(f"name,lat,lon\nA,,\nB,{LAT[0]},{LON[0]}\nC,NA,15\nD,-30,99\n")
+    plan = within("a.csv")
+    assert [site["place"]["name"] for site in plan.sites] == ["B", "D"]
+    assert plan.sites[1]["within"] == 0 < plan.sites[0]["within"]
+    assert plan.notes == ["a.csv: skipped 2 with no coordinates; the first is line 2"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (f"X,Y\n{LON[0]},{LAT[0]}\n", "none of its places is within reach.*lon and lat"),
+        (
+            "name,x,y\nA,500450,3999650\nB,500550,3999650\nTotal,1001000,7999300\n",
+            "line 4 holds the totals",
+        ),
+        ("lat_from,lat_to,lon\n1,2,3\n", "lat_from and lat_to name one axis"),
+        ("wkt,n\nPOINT (1),2\n", "line 2: .* is not WKT"),
+    ],
+)
+def test_faults_in_places_are_named(text, cause):
+    Path("a.csv").write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        within("a.csv")
+
+
+@pytest.mark.parametrize("name", ["a.gpkg", "a.shp", "a.xlsx", "a.geojson"])
+def test_a_file_is_only_what_its_name_says(name):
+    """GDAL would take this for a link to another file."""
+    frame().to_file("real.gpkg")
+    source = f"<SrcDataSource>{Path('real.gpkg').absolute()}</SrcDataSource>"
+    Path(name).write_text(
+        f'<OGRVRTDataSource><OGRVRTLayer name="real">{source}</OGRVRTLayer></OGRVRTDataSource>'
+    )
+    with pytest.raises(ValueError, match=f"{name}: .*not"):
+        within(name)
+
+
+def test_layers_are_never_guessed_or_lost():
+    for layer in "clinics", "schools":
+        frame().to_file("all.gpkg", layer=layer)
+    with pytest.raises(ValueError, match=r"layers \['clinics', 'schools'\]"):
+        within("all.gpkg")
+    with pytest.raises(ValueError, match="other layers"):
+        within(frame()).save("all.gpkg")
+
+
+def test_an_outline_stands_for_a_point_inside_it():
+    ring = shapely.box(500200, 3999200, 501200, 3999800).exterior.buffer(20)
+    (site,) = within(gpd.GeoSeries([ring], crs=32633)).sites
+    assert ring.contains(shapely.Point(site["x"], site["y"]))
+
+
+@pytest.mark.parametrize(
+    ("columns", "weight", "total"),
+    [
+        ({"POP2000": [5, 7], "osm_id": [1, 2]}, None, 12),
+        ({"osm_id": [1, 2]}, 1, 2),
+        ({"name": ["a", "b"]}, None, 2),
+        ({"pop_2000": [1, 2], "pop_2010": ["30", None]}, "POP_2010", 30),
+        ({"osm_id": [1, 2]}, None, None),
+        ({"pop_2000": [1, 2], "pop_2010": [3, 4]}, None, None),
+        ({"popularity": [1, 2]}, None, None),
+    ],
+)
+def test_the_weight_is_never_guessed(columns, weight, total):
+    people = gpd.GeoDataFrame(columns, geometry=frame().geometry)
+    if total is None:
+        with pytest.raises(ValueError, match="--weight NAME, or --weight 1"):
+            geo.cover(people, "1km")
+    else:
+        assert geo.cover(people, "1km", weight=weight).total == total
+
+
+def test_only_a_lattice_of_zeros_and_ones_is_a_mask():
+    cells = [(500050 + 400 * col, 3999950 - 400 * row) for row in range(3) for col in range(3)]
+    Path("ids.csv").write_text(
+        "id,x,y\n" + "".join(f"{k},{x},{y}\n" for k, (x, y) in enumerate(cells))
+    )
+    (site,) = geo.cover("people.tif", "330m", allowed="ids.csv").sites
+    assert cells[site["place"]["id"]] == (site["x"], site["y"])
+    Path("ok.csv").write_text(
+        "ok,x,y\n" + "".join(f"{k == 8:d},{x},{y}\n" for k, (x, y) in enumerate(cells))
+    )
+    (site,) = geo.cover("people.tif", "330m", allowed="ok.csv").sites
+    assert "place" not in site and abs(site["row"] - 8) <= 2 and abs(site["col"] - 8) <= 2
+
+
+def test_a_datum_is_shifted():
+    Path("a.csv").write_text("lon,lat\n139.7,35.7\n")
+    geo.cover("a.csv", "1km", crs="EPSG:4301").save("a.geojson")
+    (place,) = gpd.read_file("a.geojson").geometry
+    assert (place.x, place.y) == pytest.approx((139.6968, 35.7032), abs=1e-4)
+
+
+def test_nodata_is_a_stored_value():
+    save_raster("a.tif", np.array([[10, 32767, 90]], "i2"), **UTM)
+    with rasterio.open("a.tif", "r+") as raster:
+        raster.scales = [0.1]
+    assert geo.sites("a.tif", 1, nodata=32767).sites[0]["value"] == 9
+
+
+@pytest.mark.parametrize("stored", [lambda a: a, lambda a: a[0, ::-1].T, lambda a: a.chunk(5)])
+def test_a_data_array_brings_its_geometry(stored):
+    array = stored(rioxarray.open_rasterio("people.tif"))
+    assert counts(geo.within(array, "330m", frame())) == counts(within(frame()))
+
+
+def test_notes_on_a_doubtful_radius():
+    assert "for metres" in geo.cover("people.tif", 5000).notes[0]
+    assert "too coarse" in geo.cover("people.tif", "30m").notes[0]
+    assert geo.cover("people.tif", 3).notes == geo.cover("people.tif", "300m").notes == []
+
+
+def test_a_round_bare_radius_survives_a_file():
+    plan = geo.cover("people.tif", 5, 2)
+    plan.save("plan.geojson")
+    assert geo.cover("people.tif", 5, existing="plan.geojson").before == plan.covered
+
+
+def test_written_columns_stay_text_and_apart_from_ours():
+    places = (
+        frame()
+        .assign(name=["=1+1", "@A1"], X=[-1.5, 2], fid=[7, 7])
+        .rename(columns={"code": "+code"})
+    )
+    plan = within(places)
+    plan.save("a.csv")
+    plan.save("a.gpkg")
+    rows = list(csv.DictReader(Path("a.csv").read_text().splitlines()))
+    assert [(row["name"], row["'+code"], row["place_X"]) for row in rows] == [
+        ("'=1+1", "007", "-1.5"),
+        ("'@A1", "012", "2.0"),
+    ]
+    pd.testing.assert_frame_equal(gpd.read_file("a.gpkg"), plan.to_geopandas())
+    assert list(plan.to_geopandas()["name"]) == ["=1+1", "@A1"]
+
+
+def test_a_map_shows_the_area():
+    area = gpd.GeoSeries([shapely.box(500200, 3999400, 500800, 3999800)], crs=32633)
+    axes = geo.cover("people.tif", "150m", area=area, existing=frame()).plot().axes[0]
+    assert 500000 < axes.get_xlim()[0] <= 500200 and 500800 <= axes.get_xlim()[1] < 501000
+
+
+def test_a_plain_raster_needs_no_vector_library(python):
+    script = (
+        "import sys; from fastgrid import geo; geo.cover('people.tif', '1km'); print(*sys.modules)"
+    )
+    loaded = set(python("-c", script).stdout.decode().split())
+    assert "rasterio" in loaded and not loaded & {"pandas", "pyproj", "scipy", "shapely"}
