@@ -11,11 +11,11 @@ import pytest
 ROOT = Path(__file__).parents[1]
 PAGES = [
     ROOT / "README.md",
-    *(ROOT / "docs" / f"{job}.md" for job in ("sites", "cover", "blur", "obstacles")),
+    *(ROOT / "docs" / f"{job}.md" for job in ("sites", "cover", "places", "blur", "obstacles")),
 ]
 
 
-@pytest.mark.parametrize("name", ["sites", "imaging", "obstacles"])
+@pytest.mark.parametrize("name", ["sites", "imaging", "obstacles", "geo"])
 def test_docstrings(name):
     failed, attempted = doctest.testmod(import_module(f"fastgrid.{name}"))
     assert attempted and not failed

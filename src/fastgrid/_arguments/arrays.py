@@ -106,7 +106,7 @@ def as_stack(value: object, name: str) -> Raster:
 def as_grid(value: object, name: str, zero_is_data: bool = False) -> Raster:
     """One grid, which may have leading axes of length 1."""
     raster = as_raster(value, name, zero_is_data)
-    if set(leading := raster.shape[:-2]) == {1}:
+    if (leading := raster.shape[:-2]) and set(leading) == {1}:
         raster = as_raster(raster[(0,) * len(leading)], name)
     check_shape(raster, name, 2)
     check_size(raster, name, MAX_RASTER_CELLS)

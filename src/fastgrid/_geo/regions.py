@@ -69,11 +69,10 @@ class Shapes:
         import shapely
 
         self.frame, self.own, self.crs = frame, own or crs, crs
-        shapes, self.features = frame.geometry.to_numpy().copy(), np.arange(len(frame))
-        is_broken = ~shapely.is_valid(shapes) & (shapely.get_dimensions(shapes) == 2)
-        shapes[is_broken] = shapely.buffer(
-            shapely.make_valid(shapes[is_broken]), 0
-        )  # no stray lines
+        shapes = shapely.make_valid(
+            frame.geometry.to_numpy(), method="structure", keep_collapsed=False
+        )
+        self.features = np.arange(len(frame))
         while (shapely.get_type_id(shapes) > 3).any():  # a collection
             shapes, parents = shapely.get_parts(shapes, return_index=True)
             self.features = self.features[parents]
@@ -113,19 +112,28 @@ class Shapes:
         rows, cols = (np.arange(span.start, span.stop + side, side) - 0.5 for span in window)
         nodes = self._to_own(grid.georeference.centres(rows[:, None], cols))
         corners = np.lib.stride_tricks.sliding_window_view(nodes, (2, 2), (1, 2))
-        low, high = corners.min(axis=(3, 4)), corners.max(axis=(3, 4))
+        corners, turn = corners.reshape(*corners.shape[:3], 4).copy(), full_turn(self.own)
+        if turn:
+            corners[0] = np.unwrap(corners[0], period=turn)
+        low, high = corners.min(axis=3), corners.max(axis=3)
         margin = (high - low).max(axis=0) / 4  # for sides that bend
-        boxes = shapely.box(*(low - margin), *(high + margin)).ravel()
-        inside = self._passing(shapely.contains, boxes).reshape(margin.shape) >= 0
-        touched = self._passing(shapely.intersects, boxes).reshape(margin.shape) >= 0
+        (west, south), (east, north) = low - margin, high + margin
+
+        def passing(predicate: Any, shift: float) -> Array:
+            boxes = shapely.box(west + shift, south, east + shift, north)
+            return self._passing(predicate, boxes.ravel()).reshape(boxes.shape) >= 0
+
+        inside = passing(shapely.contains, 0)
+        touched = np.any([passing(shapely.intersects, k) for k in {-turn, 0, turn}], axis=0)
         return inside, touched | np.isnan(margin)
 
     def cells(self, grid: Grid) -> Cells:
         """Those whose centres lie in a polygon."""
 
         def read(window: Window) -> Array:
-            rows, cols = (np.arange(span.stop - span.start) // TILE for span in window)
-            flags, touched = (tiles[rows][:, cols] for tiles in self.tiles(grid, window, TILE))
+            side = min(TILE, grid.shape[1] // 4 + 1)  # well under half-way round the Earth
+            rows, cols = (np.arange(span.stop - span.start) // side for span in window)
+            flags, touched = (tiles[rows][:, cols] for tiles in self.tiles(grid, window, side))
             doubtful = np.flatnonzero(touched & ~flags)
             flags.flat[doubtful] = self.holders(grid.centres(window, doubtful)) >= 0
             return np.asarray(flags)

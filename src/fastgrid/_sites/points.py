@@ -4,6 +4,8 @@ Any set of points that one disk can hold is held by a disk on one of them, or wi
 inside its rim. Such a disk is centred where the circles around those two cross.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fastgrid._arguments.arrays import Floats
@@ -31,7 +33,7 @@ def free_places(
     from scipy.spatial import KDTree
 
     tree, side = KDTree(points), step
-    while tree.count_neighbors(tree, 2 * radius) / 2 > PAIRS + len(points) and side < radius:
+    while _pairs_within(tree, 2 * radius) > PAIRS + len(points) and side < radius:
         tree = KDTree(tree.data[thinned(tree.data, side)])
         side *= 2
     pairs = tree.query_pairs(2 * INSIDE * radius, output_type="ndarray")
@@ -45,6 +47,12 @@ def free_places(
     places = np.concatenate([points, _on_earth(middles) if is_round else middles, *crossings])
     kept = np.arange(len(places)) if tree.n == len(points) else thinned(places, step)
     return kept[kept < len(points)], places[kept[kept >= len(points)]]
+
+
+def _pairs_within(tree: Any, distance: float) -> float:
+    """An estimate, from about a thousand of the points."""
+    sample = tree.data[:: tree.n // 1000 + 1]
+    return float(tree.query_ball_point(sample, distance, return_length=True).mean() * tree.n / 2)
 
 
 def _on_earth(points: Floats) -> Floats:

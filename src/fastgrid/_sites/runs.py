@@ -103,7 +103,7 @@ def tree_order(points: Floats) -> Indices:
     padded = np.full((3, size), np.nan, np.float32)  # NaN sorts last
     padded[:, : len(points)] = (points - points[:1]).T
     order = np.arange(size)
-    while size > 2:
+    while size > run_sums.LEAF_SIZE:
         nodes = padded.reshape(3, -1, size)
         sides = np.nan_to_num(np.fmax.reduce(nodes, axis=2) - np.fmin.reduce(nodes, axis=2))
         keys = nodes[sides.argmax(axis=0), np.arange(nodes.shape[1])]

@@ -78,6 +78,25 @@ cdef inline Py_ssize_t offset_of(const Disks* disks, Py_ssize_t col,
     return offset
 
 
+cdef double disk_gain(const Disks* disks, const Demand* demand, Py_ssize_t row,
+                      Py_ssize_t col) noexcept nogil:
+    cdef const int32_t* widths
+    cdef const double* prefix
+    cdef Py_ssize_t k, at
+    cdef double total = 0
+    cdef int side
+    for side in range(disks.sides):
+        widths, at = widths_at(disks, row, side), column_on(disks, col, side)
+        if not reaches(disks, row, at, at):
+            continue
+        for k in range(top_of(disks, row), bottom_of(disks, row)):
+            prefix = prefix_row(demand, k)
+            if widths[k] >= 0:
+                total += (prefix[clamp(at + widths[k] + 1, 0, disks.cols)]
+                          - prefix[clamp(at - widths[k], 0, disks.cols)])
+    return total
+
+
 cdef void gains_along(const Disks* disks, const Demand* demand, Py_ssize_t row, Py_ssize_t col,
                       double* gains) noexcept nogil:
     """The gains of TILE_COLS cells."""
@@ -161,22 +180,7 @@ cdef class Cells(Places):
         return count
 
     cdef double gain_at(self, Place place) noexcept nogil:
-        cdef const Disks* disks = &self.disks
-        cdef const int32_t* widths
-        cdef const double* prefix
-        cdef Py_ssize_t k, at
-        cdef double total = 0
-        cdef int side
-        for side in range(disks.sides):
-            widths, at = widths_at(disks, place.row, side), column_on(disks, place.col, side)
-            if not reaches(disks, place.row, at, at):
-                continue
-            for k in range(top_of(disks, place.row), bottom_of(disks, place.row)):
-                prefix = prefix_row(&self.demand, k)
-                if widths[k] >= 0:
-                    total += (prefix[clamp(at + widths[k] + 1, 0, disks.cols)]
-                              - prefix[clamp(at - widths[k], 0, disks.cols)])
-        return total
+        return disk_gain(&self.disks, &self.demand, place.row, place.col)
 
     cdef Py_ssize_t tile_of(self, Place place) noexcept nogil:
         return place.row // TILE_ROWS * self.across + place.col // TILE_COLS
@@ -251,14 +255,14 @@ cdef class Cells(Places):
         cdef double across = 2 * offset_of(disks, a.col, b.col) / width
         return down * down + across * across
 
-    cdef bint try_place(self, Py_ssize_t row, Py_ssize_t col, Place* best) noexcept nogil:
+    cdef inline bint try_place(self, Py_ssize_t row, Py_ssize_t col, Place* best) noexcept nogil:
         cdef const Disks* disks = &self.disks
         if disks.sides > 1:
             col = (col + 2 * disks.cols) % disks.cols
         if not (0 <= row < disks.rows and 0 <= col < disks.cols
                 and self.allowed[row * disks.cols + col]):
             return False
-        cdef double gain = self.gain_at(Place(row, col, 0))
+        cdef double gain = disk_gain(disks, &self.demand, row, col)
         if gain <= best.gain:
             return False
         best[0] = Place(row, col, gain)

@@ -118,10 +118,10 @@ cdef class Places:
             tile = first_from(self.bounds, row * self.across, (row + 1) * self.across, top)
             if self.states[tile] == EXACT:
                 return self.best[tile]
-            if interrupted(worker):
-                return known
             if self.states[tile] == STALE:
                 self.bounds[tile] = min(top, self.union_gain(tile))
+            elif interrupted(worker):
+                return known
             else:
                 self.best[tile] = self.best_in(tile)
                 self.bounds[tile] = self.best[tile].gain
