@@ -58,6 +58,7 @@ def within(people: Any, radius: str | float, at: Any, **options: Any) -> Plan:
     """
     study = Study(people, radius, Options(**options))
     frame, xy = study.places(at, "at")
+    study.sources.check_columns()
     with sources.about(people, "people"):
         plan = Plan(study, counted := study.in_area(), xy)
         counts = {"within": counted.within(xy)}
@@ -200,8 +201,9 @@ def cover(
 
 
 def _siting(study: Study, allowed: Any) -> tuple[Siting, Region | None]:
-    if allowed is not None:
-        region = study.allowed(allowed)
+    region = None if allowed is None else study.allowed(allowed)
+    study.sources.check_columns()
+    if region:
         return Siting(study.in_area(beyond=region.has_area), region), region
     people = study.in_area()
     # Outside its area a raster has no data, so no site stands there.

@@ -71,6 +71,15 @@ def test_columns_that_no_word_names():
         assert geo.sites("a.csv", 1).sites[0]["col"] == 1
 
 
+def test_a_mistyped_column_is_not_replaced_by_another():
+    Path("a.csv").write_text("x,y,new_e,new_n\n500450,3999650,500550,3999550\n")
+    assert within("a.csv", columns="new_e,new_n").sites[0]["x"] == 500550
+    with pytest.raises(ValueError, match=r"^a\.csv: lacks one of the columns"):
+        within("a.csv", columns="new_e,newn")
+    with pytest.raises(ValueError, match=r"^a\.csv: lacks one of the columns"):
+        geo.cover("people.tif", "330m", allowed="a.csv", columns="new_e,newn")
+
+
 def test_rows_with_no_coordinates_are_skipped_and_named():
     Path("a.csv").write_text(f"name,lat,lon\nA,,\nB,{LAT[0]},{LON[0]}\nC,NA,15\nD,-30,99\n")
     plan = within("a.csv")

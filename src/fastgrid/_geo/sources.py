@@ -15,7 +15,7 @@ from fastgrid._geo.ruler import lonlat
 from fastgrid._io import formats, points, vectors
 from fastgrid._io.dataset import Array, Dataset, LazyCells
 from fastgrid._io.delimited import LABEL_HEADINGS, NUMERIC
-from fastgrid._io.errors import naming
+from fastgrid._io.errors import FileError, naming
 from fastgrid._io.georeference import Georeference, System, as_crs, full_turn
 
 WEIGHT_WORDS = {"pop", "population", "people", "weight", "count", "demand", "value"}
@@ -30,6 +30,7 @@ class Sources:
         if len(self.columns) not in (0, 2):
             raise ValueError(f"columns must be two names, as X,Y, not {columns!r}")
         self.paths: list[Path] = []
+        self._tables: dict[Path, set[str]] = {}  # with the names of the columns that placed each
         self.notes: list[str] = []
 
     @contextmanager
@@ -48,11 +49,19 @@ class Sources:
                 else self._located(data, source if is_path else role)
             )
 
+    def check_columns(self) -> None:
+        """Once all is read. A mistyped name must not leave other columns to place a table."""
+        wanted = {name.casefold() for name in self.columns}
+        if wanted and self._tables and wanted not in self._tables.values():
+            raise FileError(next(iter(self._tables)), f"lacks one of the columns {self.columns}")
+
     def _read_file(self, path: Path, grids: bool) -> Any:
         self.paths.append(path)
         if path.suffix.lower() in vectors.INPUTS:
             frame = vectors.read(path, self.columns)
             if frame is not None:
+                if "axis_names" in frame.attrs:
+                    self._tables[path] = frame.attrs["axis_names"]
                 return frame
         offered = [*formats.FIELDS, ".png", *vectors.INPUTS] if grids else vectors.INPUTS
         dataset = formats.read(path, dict.fromkeys(offered))

@@ -112,7 +112,8 @@ def to_frame(rows: Rows, header: Header, delimiter: str) -> Any:
         geometry = geopandas.points_from_xy(x, -y if header.kind == "cells" else y)
         geometry[np.isnan(x + y)] = None
     frame = geopandas.GeoDataFrame(columns, geometry=geometry).set_axis(lines).rename_axis("line")
-    frame.attrs.update(axes=header.kind, delimiter=delimiter)
+    axis_names = {names[k].casefold() for k in header.columns}
+    frame.attrs.update(axes=header.kind, axis_names=axis_names, delimiter=delimiter)
     return frame
 
 

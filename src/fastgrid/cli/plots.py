@@ -61,9 +61,8 @@ def plot_route(path: Path, obstacles: Array, walls: Array | None, route: Route) 
 
     figure, axes = grid_axes(obstacles.shape)
     colours = ListedColormap([_FREE, _OBSTACLE, _WALL])
-    axes.imshow(
-        terrain, cmap=colours, vmin=0, vmax=2, aspect="auto", extent=extent_of(terrain, step)
-    )
+    extent = -0.5, terrain.shape[1] * step - 0.5, terrain.shape[0] * step - 0.5, -0.5
+    axes.imshow(terrain, cmap=colours, vmin=0, vmax=2, aspect="auto", extent=extent)
     marks = axes.plot(*cells.T[::-1], color=_ROUTE, linewidth=1.8, label="route")
     for label, at, marker, colour in [
         ("start", cells[:1], "o", _ROUTE),
@@ -81,13 +80,9 @@ def thinning(shape: tuple[int, ...]) -> int:
     return -(-max(shape[:2]) // _MAX_SIDE)
 
 
-def extent_of(thinned: Array, step: int) -> tuple[float, float, float, float]:
-    return -0.5, thinned.shape[1] * step - 0.5, thinned.shape[0] * step - 0.5, -0.5
-
-
-def grid_axes(shape: tuple[int, ...], cell_aspect: float = 1) -> tuple[Figure, Axes]:
+def grid_axes(shape: tuple[int, ...]) -> tuple[Figure, Axes]:
     """Return axes of the grid's proportions. Saving widens the figure to take in the labels."""
-    aspect = min(max(cell_aspect * shape[0] / shape[1], 1 / _MAX_ASPECT), _MAX_ASPECT)
+    aspect = min(max(shape[0] / shape[1], 1 / _MAX_ASPECT), _MAX_ASPECT)
     figure = Figure((_INCHES / max(aspect, 1), _INCHES * min(aspect, 1)))
     axes = figure.add_axes((0, 0, 1, 1), xlabel="column", ylabel="row")
     axes.set(xlim=(-0.5, shape[1] - 0.5), ylim=(shape[0] - 0.5, -0.5))
