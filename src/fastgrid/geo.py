@@ -189,8 +189,8 @@ def cover(
     before, covered = (_up_to(total, parts) for parts in (earlier, [*earlier, *gains]))
     if share is not None and gains.sum() < wanted:
         raise ValueError(
-            f"a share of {share:.1%} is out of reach; the most found is {covered / total:.2%}, "
-            f"with {len(gains):,} new sites"
+            f"a share of {100 * share:.10g}% is out of reach; the most found is "
+            f"{math.floor(1e4 * covered / total) / 100:.2f}%, with {len(gains):,} new sites"
         )
     if share is None and len(gains) < count:
         study.notes.append(f"placed {len(gains)} of {count} sites; more would add nothing")
@@ -211,7 +211,8 @@ def _siting(study: Study, allowed: Any) -> tuple[Siting, Region | None]:
 
 
 def _check_reach(study: Study, region: Region | None, places: Floats) -> None:
-    if not (places.size and (not study.radius.inside or study.everyone.has_data_near(places[:2]))):
+    is_near = study.everyone.has_data_near(places[:2]) | (not study.radius.inside)
+    if not is_near.any():
         raise ValueError(
             f"no {region.noun} is allowed within reach of the data"
             if region

@@ -230,3 +230,55 @@ def test_a_plain_raster_needs_no_vector_library(python):
     )
     loaded = set(python("-c", script).stdout.decode().split())
     assert "rasterio" in loaded and not loaded & {"pandas", "pyproj", "scipy", "shapely"}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'name\tlon\tlat\n"Big rock\t{0}\t{2}\nat 5"\t{1}\t{3}\n',
+        "name,lon,lat\n#loc+name,#geo+lon,#geo+lat\nA,{0},{2}\nB,{1},{3}\n",
+        '"a;b",lon,lat\nA\u2028Z,{0},{2}\nB,{1},{3}\n',
+    ],
+)
+def test_stray_quotes_and_tags_lose_no_row(text):
+    Path("a.csv").write_text(text.format(*LON, *LAT), encoding="utf-8")
+    expected = [site["within"] for site in within(frame()).sites]
+    assert [site["within"] for site in within("a.csv").sites] == expected
+
+
+def test_a_feature_keeps_its_id():
+    Path("a.geojson").write_text(frame().set_axis(["node/1", "node/2"]).to_json())
+    assert [site["place"]["id"] for site in within("a.geojson").sites] == ["node/1", "node/2"]
+
+
+def test_a_plain_table_of_coordinates_is_no_grid():
+    with pytest.raises(ValueError, match="GeoDataFrame"):
+        geo.sites(pd.DataFrame({"lon": LON, "lat": LAT, "pop": [5, 6]}), 2)
+
+
+@pytest.mark.parametrize("role", ["allowed", "area"])
+def test_a_region_with_no_features(role):
+    with pytest.raises(ValueError, match="holds no features"):
+        geo.cover("people.tif", "330m", **{role: frame()[:0]})
+
+
+def test_sites_leave_out_candidates_that_reach_no_data():
+    offered = gpd.GeoSeries(gpd.points_from_xy([LON[0], 16, 17], [LAT[0], 30, 31]), crs=4326)
+    plan = geo.sites("people.tif", "330m", 3, allowed=offered)
+    assert len(plan.sites) == 1 and "found 1 of 3" in plan.notes[0]
+
+
+def test_allowed_land_that_is_thinner_than_a_cell():
+    def write(name, cells, side):
+        place = {"crs": 32633, "transform": rasterio.Affine(side, 0, 5e5, 0, -side, 4e6)}
+        with rasterio.open(name, "w", "GTiff", *cells.shape, 1, dtype="float64", **place) as file:
+            file.write(cells, 1)
+        return name
+
+    village, patches = np.pad([[100.0]], 20), np.zeros((410, 410))
+    patches[201:203, 201:203] = patches[:20, :20] = 1
+    x, y = 5e5 + 20_500, 4e6 - 20_500
+    arm = shapely.box(x - 18_000, y + 200, x, y + 400)
+    blob = shapely.box(x - 19_000, y - 5000, x - 15_000, y + 2200)
+    for allowed in gpd.GeoSeries([arm | blob], crs=32633), write("mask.tif", patches, 100):
+        assert geo.cover(write("v.tif", village, 1000), "3km", allowed=allowed).covered == 100

@@ -71,7 +71,8 @@ class Siting:
 
     def best(self, count: int, spacing: Length, decay: str) -> tuple[Floats, Floats]:
         """The best places, at least `spacing` apart, and their values."""
-        people, places = self.people, self.listed
+        people = self.people
+        places = self.listed[:, people.has_data_near(self.listed[:2])]
         if grid := self.searched:
             # Listed places, and the true distances, may rule out some that the search proposes.
             wanted = min(count if self.is_on_cells else 3 * count, math.prod(grid.shape))

@@ -69,8 +69,11 @@ class People:
             counts[part.near] += part.disks.take(part.weights.astype(float))
         return counts
 
-    def has_data_near(self, xy: Floats) -> bool:
-        return any(part.disks.totals(~np.isnan(part.weights)).any() for part in self.parts(xy))
+    def has_data_near(self, xy: Floats) -> Array:
+        found = np.zeros(xy.shape[1], bool)
+        for part in self.parts(xy):
+            found[part.near] |= part.disks.totals(~np.isnan(part.weights)) > 0
+        return found
 
     def reached(self, xy: Floats) -> tuple[Floats, Floats]:
         """The points in space, and the weights, that any of the places reaches."""

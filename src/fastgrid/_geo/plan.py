@@ -94,6 +94,8 @@ class Plan:
         suffix = path.suffix.lower()
         if suffix == ".geojson" and not self._study.crs:
             raise FileError(path, "GeoJSON needs a coordinate system; give --crs, or write .csv")
+        if suffix == ".gpkg" and not self._study.is_placed:
+            raise FileError(path, "the grid has no map coordinates; write .csv")
         with replacing(path) as draft:
             if suffix == ".csv":
                 vectors.write_csv(draft, self._columns())

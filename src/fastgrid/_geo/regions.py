@@ -45,19 +45,22 @@ class Mask:
             centres = grid.georeference.centres(*np.mgrid[window])
             return self.holders(centres.reshape(2, -1)).reshape(centres.shape[1:]) >= 0
 
-        is_same = self.flags.shape == grid.shape and self.place.matches(
-            grid.georeference, grid.shape
+        return (
+            self.flags if self._lies_on(grid) else LazyCells(grid.shape, bool, read, grid.windows)
         )
-        return self.flags if is_same else LazyCells(grid.shape, bool, read, grid.windows)
+
+    def _lies_on(self, people: People) -> bool:
+        is_alike = isinstance(people, Grid) and self.flags.shape == people.shape
+        return is_alike and self.place.matches(people.georeference, people.shape)
 
     def places(self, people: People) -> Floats:
-        """Among points, the centres of its cells. A raster has cells of its own."""
+        """The centres of its cells."""
         found = [np.empty((2, 0))]
-        for window, _ in [] if isinstance(people, Grid) else cut(self.flags.shape, (0, 0)):
+        for window, _ in [] if self._lies_on(people) else cut(self.flags.shape, (0, 0)):
             centres = self.place.centres(*np.mgrid[window][:, self.flags[window]])
             xy = convert(centres, self.place.crs, self.crs)
             found.append(xy[:, thinned(people.to_space(xy), people.step)])
-        return np.pad(np.hstack(found), [(0, 1), (0, 0)])
+        return _off_cells(self, people, np.pad(np.hstack(found), [(0, 1), (0, 0)]))
 
 
 class Shapes:
@@ -79,6 +82,8 @@ class Shapes:
         shapes, self.features = (
             each[~shapely.is_empty(shapes)] for each in (shapes, self.features)
         )
+        if not len(shapes):
+            raise ValueError("holds no features")
         self.shapes, self.dimensions = shapes, shapely.get_dimensions(shapes)
         self.polygons = np.flatnonzero(self.dimensions == 2)
         self.has_area, self.west = len(self.polygons) > 0, shapely.total_bounds(shapes)[0]
@@ -141,17 +146,12 @@ class Shapes:
         return LazyCells(grid.shape, bool, read, grid.windows)
 
     def places(self, people: People) -> Floats:
-        """Each point, and places along lines and just inside the edges of polygons. On a raster, a
-        polygon that holds the centre of its middle cell needs none."""
+        """Each point, and places along lines and just inside the edges of polygons."""
         import shapely
 
         middles = shapely.get_coordinates(shapely.point_on_surface(self.shapes)).T
         xy = convert(middles, self.own, self.crs)
         is_offered = np.isfinite(xy[0])
-        if isinstance(people, Grid):
-            centres = people.georeference.centres(*people.locate(xy).round())
-            is_offered &= (self.dimensions < 2) | (self.holders(centres) < 0)
-
         long = np.flatnonzero(is_offered & (self.dimensions > 0))
         nudge = 1e-6 if full_turn(self.own) else 1e-2  # to learn what its own unit measures
         nudged = middles[:, None, long] + nudge * np.eye(2, 3)[..., None]
@@ -168,10 +168,23 @@ class Shapes:
         along = convert(along.T, self.own, self.crs)
         kept = thinned(people.to_space(along), people.step / 2)
         shapes = np.r_[np.flatnonzero(is_offered), long[parents[kept]]]
-        return np.vstack([np.c_[xy[:, is_offered], along[:, kept]], self.features[shapes]])
+        places: Floats = np.vstack(
+            [np.c_[xy[:, is_offered], along[:, kept]], self.features[shapes]]
+        )
+        return _off_cells(self, people, places)
 
 
 Region = Mask | Shapes
+
+
+def _off_cells(region: Region, people: People, places: Floats) -> Floats:
+    """A raster offers its own cells, so drop each place whose feature holds a centre beside it."""
+    if isinstance(people, Grid) and region.has_area:
+        for down, across in np.ndindex(2, 2):
+            rows, cols = np.floor(people.locate(places[:2]))
+            centres = people.georeference.centres(rows + down, cols + across)
+            places = places[:, region.holders(centres) != places[2]]
+    return places
 
 
 def cropped(grid: Grid, area: Shapes, beyond: bool) -> Grid:

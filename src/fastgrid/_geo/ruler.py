@@ -98,7 +98,9 @@ def ruler_for(radius: Length, crs: System, xy: Floats) -> Ruler:
     if not radius.in_metres:
         return Ruler(crs, 1)
     if not crs:
-        raise ValueError("has no coordinate system; name it with --crs, or give distances in cells")
+        raise ValueError(
+            "has no coordinate system; name it with --crs, or give distances with no unit"
+        )
     body = re.search(r'(?:SPHEROID|ELLIPSOID)\["([^"]*)",([\d.]+)', crs.to_wkt())
     if body and abs(float(body[2]) / _earth.EARTH_RADIUS - 1) > 0.01:
         raise ValueError(f"lies on {body[1]}, not on Earth, so give distances in cells")

@@ -99,6 +99,8 @@ def _from_object(source: Any, role: str) -> Any:
         frame = frame.set_axis(range(1, len(frame) + 1)).rename_axis("feature")
         frame.attrs = {}
         return frame
+    if points.find_header([(1, list(map(str, getattr(source, "columns", ()))))]):
+        raise ValueError("its columns name coordinates, so give it as a GeoDataFrame")
     georeference, layers = None, [source]
     if xarray.is_data_array(source):
         georeference = _georeference_of(source)

@@ -16,6 +16,7 @@ from fastgrid._io.dataset import Dataset
 from fastgrid._io.georeference import Georeference, as_crs, full_turn, same_system
 
 PLAIN = Georeference((1, 0, -0.5, 0, -1, 0.5), None)  # x is the column, and y minus the row
+DEGREES_HINT = "; if they are degrees, name their columns lon and lat, or give the file a system"
 LARGE_RADIUS = 100  # cells; on a map, a bare radius this large may have been meant as metres
 
 
@@ -92,8 +93,11 @@ class Study:
         weights[weights == self.options.nodata] = np.nan
         self.notes.append(f"each point counts {'1' if name is None else f'as its {name!r}'}")
         if is_lattice and (lattice := as_lattice(xy, weights, crs)):
+            self.notes.append("the points lie on a lattice, so are a raster; --cell undoes that")
             return self._on_cells(lattice.band(), lattice.georeference)
 
+        if blanks := np.isnan(weights).sum():
+            self.notes.append(f"left out {blanks:,} with no {name!r}")
         if not self.radius.inside:
             raise ValueError("its points need a radius above 0")
         if full_turn(crs) and not self.radius.in_metres:
@@ -125,8 +129,8 @@ class Study:
             frame, crs = self._in_own_terms(frame)
             frame, xy = sources.as_points(frame)
             places = convert(xy, crs, self.crs)
-            if xy.size and not self.everyone.has_data_near(places):
-                hint = "" if crs else "; if they are degrees, name their columns lon and lat"
+            if xy.size and not self.everyone.has_data_near(places).any():
+                hint = "" if crs else DEGREES_HINT
                 raise ValueError(f"none of its places is within reach of the data{hint}")
         return frame, places
 

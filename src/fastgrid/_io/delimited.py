@@ -24,6 +24,11 @@ LABEL_HEADINGS = re.compile(
 Rows = list[tuple[int, list[str]]]  # each with its line number
 
 
+def delimiter_of(line: str) -> str | None:
+    unquoted = re.sub('"[^"]*"', "", line)
+    return next((mark for mark in "\t;," if mark in unquoted), None)
+
+
 def split_lines(text: str) -> tuple[list[str], str]:
     """The lines, with comments blanked, and the delimiter of their cells."""
     lines = (_COMMENT.sub("", text) if "# " in text else text).split("\n")
@@ -33,16 +38,18 @@ def split_lines(text: str) -> tuple[list[str], str]:
         raise ValueError("holds no numbers")
     # The last line is data, whereas the first may be a title with any punctuation.
     last = re.sub(r'"[^"]*"', "x", lines[-1])
-    delimiter = next((mark for mark in "\t;," if mark in last), None)
+    delimiter = delimiter_of(last)
     if delimiter is None and len(last.split()) > 1:
         return ["\t".join(line.split()) for line in lines], "\t"
     return lines, delimiter or ","
 
 
 def split_cells(
-    lines: list[str], delimiter: str, start: int = 0
+    lines: list[str], delimiter: str, start: int = 0, quotechar: str | None = '"'
 ) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+    reader = csv.reader(
+        lines[start:], delimiter=delimiter, quotechar=quotechar, skipinitialspace=True
+    )
     try:
         for cells in reader:
             yield start + reader.line_num, [cell.strip() for cell in cells] or [""]

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastgrid._io.dataset import Array
-from fastgrid._io.delimited import NUMERIC, WORDS, Rows, numbers, split_cells
+from fastgrid._io.delimited import NUMERIC, WORDS, Rows, delimiter_of, numbers, split_cells
 
 TITLE_LINES = 20
 # The words that name x and y, and what kind those are. The first kind that is found counts.
@@ -62,7 +62,7 @@ def first_rows(lines: list[str], delimiter: str) -> Rows:
     """Where a header may be. A title may have any punctuation, so each line is split by its own."""
     rows = []
     for number, line in enumerate(lines[:TITLE_LINES], 1):
-        mark = next((mark for mark in "\t;," if mark in re.sub('"[^"]*"', "", line)), delimiter)
+        mark = delimiter_of(line) or delimiter
         rows.append((number, next(split_cells([line[:10_000]], mark))[1]))
     return rows
 
@@ -86,7 +86,7 @@ def to_frame(rows: Rows, header: Header, delimiter: str) -> Any:
 
     names = next(cells for line, cells in rows if line == header.line)
     rows = [(line, cells) for line, cells in rows if line > header.line and any(cells)]
-    rows = [row for row in rows if len(row[1]) == len(names) or not row[1][0].startswith("#")]
+    rows = [row for row in rows if not _is_remark(row[1], len(names))]
     for line, cells in rows:
         if any(cells[len(names) :]) or any(names[len(cells) :]):
             raise ValueError(f"line {line} has {len(cells)} cells, but the header has {len(names)}")
@@ -115,6 +115,12 @@ def to_frame(rows: Rows, header: Header, delimiter: str) -> Any:
     axis_names = {names[k].casefold() for k in header.columns}
     frame.attrs.update(axes=header.kind, axis_names=axis_names, delimiter=delimiter)
     return frame
+
+
+def _is_remark(cells: list[str], width: int) -> bool:
+    """A comment, or a row of HXL tags such as #geo+lat."""
+    is_tags = all(re.match(r"#[a-z]|$", cell) for cell in cells)
+    return is_tags or (len(cells) != width and cells[0].startswith("#"))
 
 
 def as_numbers(lines: Sequence[int], texts: Sequence[str], delimiter: str) -> Array:

@@ -1,13 +1,15 @@
 """Files of places, to a GeoDataFrame and back. Its index says where in the file each one is."""
 
 import csv
+import io
 import json
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from fastgrid._io import points
-from fastgrid._io.delimited import split_cells, split_lines
+from fastgrid._io.delimited import delimiter_of, split_cells, split_lines
 from fastgrid._io.georeference import as_crs
 
 TABLES = (".csv", ".tsv", ".txt")
@@ -52,10 +54,14 @@ def _read_table(path: Path, columns: Sequence[str]) -> Any:
         width = len(next(split_cells(lines[-1:], delimiter))[1])
         points.check_no_names(points.first_rows(lines, delimiter), width)
         return None
-    written = text.split("\n")[header.line - 1]
-    if mark := next((mark for mark in "\t;," if mark in written), None):
-        lines, delimiter = text.splitlines(keepends=True), mark  # A name may hold a # or a newline.
-    return points.to_frame(list(split_cells(lines, delimiter, header.line - 1)), header, delimiter)
+    written, start = io.StringIO(text).readlines(), header.line - 1
+    if mark := delimiter_of(written[start]):
+        lines, delimiter = written, mark  # A name may hold a # or a newline.
+    rows = list(split_cells(lines, delimiter, start))
+    widths = {line.count(delimiter) for line in lines[start:] if line.strip()}
+    if len(widths) == 1 and len(rows) < len(lines) - start:  # Quotes that join whole rows are text.
+        rows = list(split_cells(lines, delimiter, start, quotechar=None))
+    return points.to_frame(rows, header, delimiter)
 
 
 def _read_workbook(path: Path, columns: Sequence[str]) -> Any:
@@ -84,7 +90,10 @@ def _read_geojson(path: Path) -> Any:
         features = root.get("features", [root if "geometry" in root else {"geometry": root}])
         # Before RFC 7946 a file could name its system, and QGIS still does.
         name = root["crs"]["properties"]["name"] if root.get("crs") else "EPSG:4326"
-        frame = geopandas.GeoDataFrame.from_features([{"properties": {}} | f for f in features])
+        for feature in features:
+            label = {"id": str(feature["id"])} if "id" in feature else {}
+            feature["properties"] = label | (feature.get("properties") or {})
+        frame = geopandas.GeoDataFrame.from_features(features)
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"not valid JSON: {error}") from None
     except (*_WRONG_CONTENT, shapely.errors.ShapelyError):
@@ -114,6 +123,7 @@ def write(path: Path, frame: Any, replaced: Path) -> None:
     try:
         if replaced.exists() and {*pyogrio.list_layers(replaced.absolute())[:, 0]} - {path.stem}:
             raise ValueError("holds other layers, which would be lost; use another name")
-        pyogrio.write_dataframe(frame, path, driver="GPKG")
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of no system
+            pyogrio.write_dataframe(frame, path, driver="GPKG")
     except RuntimeError as error:
         raise ValueError(f"could not be written ({error})") from error
