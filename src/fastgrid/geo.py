@@ -47,7 +47,7 @@ def within(people: Any, radius: str | float, at: Any, **options: Any) -> Plan:
     Raises
     ------
     ValueError
-        If an input cannot be read, or no place is within reach of the data.
+        If an input cannot be read, a value is negative, or no place is within reach of the data.
 
     Examples
     --------
@@ -61,7 +61,7 @@ def within(people: Any, radius: str | float, at: Any, **options: Any) -> Plan:
     study.sources.check_columns()
     with sources.about(people, "people"):
         plan = Plan(study, counted := study.in_area(), xy)
-        counts = {"within": counted.within(xy)}
+        counts = {"within": counted.within(xy, signed=False)}
     plan.sites = records_of(study, xy, counts, sources.columns_of(frame))
     return plan
 

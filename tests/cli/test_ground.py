@@ -218,6 +218,7 @@ def test_within_prints_each_place_with_its_columns(run):
         "site       x        y  within   name",
         "   1  500450  3999550       9  A [2J",
         "   2       0        0       0    Far",
+        "fastgrid within: note: --at: 1 out of reach of the data; the first is line 3",
     ]
     assert run("within a.tif --at at.csv --radius 200m --json")[1] == {
         "x": 0,
@@ -225,6 +226,12 @@ def test_within_prints_each_place_with_its_columns(run):
         "within": 0,
         "place": {"name": "Far"},
     }
+
+
+def test_a_second_only_is_refused(run, capsys):
+    with pytest.raises(SystemExit, match="2"):
+        run("cover a.tif --radius 2 --area b.gpkg --only name=W --only name=E")
+    assert "give --only once" in capsys.readouterr().err
 
 
 def test_a_share(run, refuse):

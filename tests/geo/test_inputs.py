@@ -85,7 +85,10 @@ def test_rows_with_no_coordinates_are_skipped_and_named():
     plan = within("a.csv")
     assert [site["place"]["name"] for site in plan.sites] == ["B", "D"]
     assert plan.sites[1]["within"] == 0 < plan.sites[0]["within"]
-    assert plan.notes == ["a.csv: skipped 2 with no coordinates; the first is line 2"]
+    assert plan.notes == [
+        "a.csv: skipped 2 with no coordinates; the first is line 2",
+        "--at: 1 out of reach of the data; the first is line 5",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -282,3 +285,14 @@ def test_allowed_land_that_is_thinner_than_a_cell():
     blob = shapely.box(x - 19_000, y - 5000, x - 15_000, y + 2200)
     for allowed in gpd.GeoSeries([arm | blob], crs=32633), write("mask.tif", patches, 100):
         assert geo.cover(write("v.tif", village, 1000), "3km", allowed=allowed).covered == 100
+
+
+def test_a_marker_of_missing_people_is_not_counted():
+    people = frame().assign(pop=[500, -9999])
+    with pytest.raises(ValueError, match=r"holds -9999 people.*--nodata"):
+        geo.within(people, "5km", frame())
+    assert geo.within(people, "5km", frame(), nodata=-9999).sites[0]["within"] == 500
+
+
+def test_a_named_index_is_a_column():
+    assert counts(within(frame().set_index("name"))) == counts(within(frame()))

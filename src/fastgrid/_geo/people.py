@@ -54,9 +54,11 @@ class People:
     def total(self) -> float:
         raise NotImplementedError
 
-    def within(self, xy: Floats) -> Floats:
+    def within(self, xy: Floats, signed: bool = True) -> Floats:
         counts = np.zeros(xy.shape[1])
         for part in self.parts(xy):
+            if not signed and (least := np.fmin.reduce(part.weights, initial=0)) < 0:
+                raise ValueError(f"holds {least:g} people; if that means missing, give --nodata")
             counts[part.near] += part.disks.totals(part.weights)
         if not np.isfinite(counts).all():
             raise ValueError("holds infinity, or a sum is too large for float64")

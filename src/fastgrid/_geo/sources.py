@@ -96,6 +96,8 @@ def about(source: Any, role: str) -> Any:
 def _from_object(source: Any, role: str) -> Any:
     if hasattr(source, "geometry"):
         frame = source if hasattr(source, "columns") else source.to_frame("geometry")
+        if frame.index.name not in (None, *frame.columns):
+            frame = frame.reset_index()
         frame = frame.set_axis(range(1, len(frame) + 1)).rename_axis("feature")
         frame.attrs = {}
         return frame
@@ -169,7 +171,10 @@ def picked(frame: Any, only: str) -> Any:
     name, equals, value = (part.strip() for part in only.partition("="))
     names = {str(each).casefold(): each for each in frame.columns if each != frame.geometry.name}
     if not equals or name.casefold() not in names:
-        raise ValueError(f"give --only as COLUMN=VALUE, with one of {list(names.values())}")
+        known = list(names.values())
+        raise ValueError(
+            f"has no column {name!r}; give --only as COLUMN=VALUE, with one of {known}"
+        )
     column = frame[names[name.casefold()]]
     texts = column.map(lambda cell: f"{cell:.15g}" if isinstance(cell, float) else str(cell))
     if not (is_picked := texts.str.strip() == value).any():

@@ -16,7 +16,7 @@ from fastgrid._io.dataset import Dataset
 from fastgrid._io.georeference import Georeference, as_crs, full_turn, same_system
 
 PLAIN = Georeference((1, 0, -0.5, 0, -1, 0.5), None)  # x is the column, and y minus the row
-DEGREES_HINT = "; if they are degrees, name their columns lon and lat, or give the file a system"
+NO_SYSTEM = "it names no coordinate system, so give it one, or call degrees lon and lat"
 LARGE_RADIUS = 100  # cells; on a map, a bare radius this large may have been meant as metres
 
 
@@ -129,9 +129,13 @@ class Study:
             frame, crs = self._in_own_terms(frame)
             frame, xy = sources.as_points(frame)
             places = convert(xy, crs, self.crs)
-            if xy.size and not self.everyone.has_data_near(places).any():
-                hint = "" if crs else DEGREES_HINT
-                raise ValueError(f"none of its places is within reach of the data{hint}")
+            far = frame.index[~self.everyone.has_data_near(places)]
+            if 0 < len(far) == len(frame):
+                hint = "are its two axes swapped?" if crs else NO_SYSTEM
+                raise ValueError(f"none of its places is within reach of the data; {hint}")
+            if len(far):
+                first = f"the first is {far.name} {far[0]}"
+                self.notes.append(f"--{role}: {len(far):,} out of reach of the data; {first}")
         return frame, places
 
     def allowed(self, source: Any) -> Region:

@@ -34,7 +34,7 @@ def parser_for(command: str, description: str, example: str) -> argparse.Argumen
     add("people", type=Path, metavar="FILE", help="a raster, a picture, a table or a vector file")
     add("--radius", type=length, required=True, metavar="R", help="in cells, or in m, km or mi")
     add("--area", type=Path, metavar="FILE", help="polygons; only those inside count")
-    add("--only", metavar="COLUMN=VALUE", help="which features of the area")
+    add("--only", action="append", metavar="COLUMN=VALUE", help="which features of the area")
     add("--weight", metavar="NAME", help="the column that weighs the points, or 1")
     add("--columns", metavar="X,Y", help="the columns that hold a table's coordinates")
     add("--cell", type=length, metavar="S", help="of the nominal grid for points (default: R/20)")
@@ -53,6 +53,9 @@ def answer(parser: argparse.ArgumentParser, argv: list[str], ask: Callable[..., 
     out, plot, field, as_json = (
         options.pop(name, None) for name in ("out", "plot", "field", "json")
     )
+    options["only"], *others = options["only"] or [None]
+    if others:
+        parser.error("give --only once; for several features, save them as a file of their own")
     lengths = filter(None, map(options.get, ("radius", "spacing", "cell")))
     if len({length_of(text, "").in_metres for text in lengths}) > 1:
         parser.error("give --radius, --spacing and --cell all with a unit, or all without")
