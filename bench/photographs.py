@@ -1,14 +1,15 @@
-"""Pictures as a camera would blur them, and the peers that sharpen them."""
+"""Pictures as a camera would blur them."""
 
-from functools import cache, partial
+import io
+import itertools
+from functools import cache
 
-import diplib
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage, signal
-from scipy.optimize import minimize_scalar
-from skimage import color, data, restoration
+from skimage import color, data
 
-from fastgrid._imaging.restore.psf import Defocus, Gaussian, Motion, spread_points
+from fastgrid._imaging.psf import Defocus, Gaussian, Motion, spread_points
 
 # The constants of `restore` and `find_blur` were chosen on these; all others are held out.
 TUNING = (
@@ -24,7 +25,6 @@ TUNING = (
     "rocket",
 )
 HELD_OUT = ("text", "brick", "moon", "gravel", "coffee", "immunohistochemistry")
-PADDING = 64
 
 
 @cache
@@ -34,11 +34,11 @@ def load(name):
     return np.asarray(grey, np.float64)
 
 
-def shake(rng):
-    """The curved path of an unsteady hand, 7 to 20 pixels across."""
+def shake(rng, size=None):
+    """The curved path of an unsteady hand, so many pixels across; by default 7 to 20."""
     path = ndimage.gaussian_filter1d(rng.normal(size=(2, 1000)), 60).cumsum(axis=1)
     path -= path.mean(axis=1, keepdims=True)
-    path *= rng.uniform(7, 20) / np.ptp(path, axis=1).max()
+    path *= (size or rng.uniform(7, 20)) / np.ptp(path, axis=1).max()
     reach = int(abs(path).max()) + 1
     return spread_points(path + reach, [2 * reach + 1] * 2)
 
@@ -59,6 +59,12 @@ def photograph(scene, kernel, noise, rng, white=255):
     return sharp, np.round(blurred + rng.normal(0, noise, blurred.shape)).clip(0, white)
 
 
+def as_jpeg(picture, quality):
+    file = io.BytesIO()
+    Image.fromarray(picture.astype(np.uint8)).save(file, "JPEG", quality=int(quality))
+    return np.asarray(Image.open(file), np.float64)
+
+
 def case(name, kind, seed, gain=1):
     """The sharp picture, the blurred one and the kernel."""
     rng = np.random.default_rng([seed, *f"{name} {kind}".encode()])
@@ -66,34 +72,27 @@ def case(name, kind, seed, gain=1):
     return *photograph(gain * load(name)[:700, :700], kernel, rng.uniform(0.5, 3), rng), kernel
 
 
+def printed_page(rng, side=480):
+    """Lines of random letters, of 9 to 30 pixels."""
+    page, size = Image.new("L", (side, side), 235), int(rng.integers(9, 30))
+    for top in range(0, side, int(size * rng.uniform(1.2, 1.8))):
+        line = "".join(rng.choice(list("etaoinshrdlucmfwyp   "), 110))
+        ImageDraw.Draw(page).text((5, top), line, fill=25, font=ImageFont.load_default(size))
+    return np.asarray(page, np.float64)
+
+
+def aligned_psnr(estimate, sharp, border=15):
+    """Levin's score: without a border, and at the best shift in quarters of a pixel."""
+    inner = sharp[border:-border, border:-border]
+    energies = signal.fftconvolve(estimate**2, np.ones_like(inner), "valid")
+    errors = energies - 2 * signal.fftconvolve(estimate, inner[::-1, ::-1], "valid")
+    corner = np.unravel_index(errors.argmin(), errors.shape)
+    frame = tuple(map(slice, inner.shape))
+    return max(
+        psnr(ndimage.shift(estimate, -np.add(corner, step), order=1, mode="nearest")[frame], inner)
+        for step in itertools.product(np.arange(-3, 4) / 4, repeat=2)
+    )
+
+
 def psnr(estimate, sharp):
     return float(10 * np.log10(255**2 / np.mean((estimate - sharp) ** 2)))
-
-
-def wiener(blurred, kernel, balance):
-    padded = np.pad(blurred, PADDING, mode="symmetric")
-    return restoration.wiener(padded, kernel, balance, clip=False)[
-        PADDING:-PADDING, PADDING:-PADDING
-    ]
-
-
-def from_diplib(method, blurred, kernel, *options):
-    return np.asarray(method(blurred.astype(np.float32), kernel.astype(np.float32), *options))
-
-
-fista = partial(from_diplib, diplib.FastIterativeShrinkageThresholding)
-PEERS = {
-    "wiener": wiener,
-    "TikhonovMiller": partial(from_diplib, diplib.TikhonovMiller),
-    "FISTA": fista,
-}
-
-
-def tuned_psnr(peer, blurred, kernel, sharp):
-    """A peer's best score over its one parameter. It is clipped, which can only help it."""
-
-    def loss(exponent):
-        return -psnr(peer(blurred, kernel, 10**exponent).clip(0, 255), sharp)
-
-    bounds, step = ((-3, 1.5), 0.1) if peer is fista else ((-6, 3), 0.02)
-    return -float(minimize_scalar(loss, bounds=bounds, options={"xatol": step}).fun)

@@ -1,19 +1,19 @@
 """Measure how well `restore` and `find_blur` do, in dB of PSNR, against their targets.
 
-    python bench/quality.py              # everything; tuning the peers takes a few minutes
+    python bench/quality.py              # everything, in about 20 minutes
     python bench/quality.py found flaws  # some parts
 
-The exit status is 1 if a target is missed.
+The part `levin` needs --levin FILE. The exit status is 1 if a target is missed.
 """
 
 import argparse
-import io
 import itertools
 import sys
 
 import numpy as np
-from photographs import BLURS, HELD_OUT, PEERS, case, load, psnr, tuned_psnr, wiener
-from PIL import Image
+import safety
+from deconvolvers import PEERS, tuned_psnr, wiener
+from photographs import BLURS, HELD_OUT, as_jpeg, case, load, psnr
 
 import fastgrid
 from fastgrid._imaging.diamond import kernel_of
@@ -56,11 +56,8 @@ def found(seed):
         blind = fastgrid.restore(blurred, psf=blur) if blur else blurred
         losses.append(psnr(fastgrid.restore(blurred, psf=kernel), sharp) - psnr(blind, sharp))
     near = np.less(losses, 0.5)
-    false = [name for name in HELD_OUT if fastgrid.find_blur(load(name))]
-    print(
-        f"found blur within 0.5 dB: {near.sum()} of {near.size}; found on sharp pictures: {false}"
-    )
-    return near.mean() >= 0.9 and not false
+    print(f"found blur within 0.5 dB: {near.sum()} of {near.size}")
+    return near.mean() >= 0.9
 
 
 def flaws(seed):
@@ -70,8 +67,7 @@ def flaws(seed):
         cases(seed), itertools.cycle([50, 75, 90]), strict=False
     ):
         clean = psnr(fastgrid.restore(blurred, psf=kernel), sharp)
-        Image.fromarray(blurred.astype("u1")).save(file := io.BytesIO(), "JPEG", quality=quality)
-        jpeg, stuck, holed = np.asarray(Image.open(file)), blurred.copy(), blurred.copy()
+        jpeg, stuck, holed = as_jpeg(blurred, quality), blurred.copy(), blurred.copy()
         stuck.flat[rng.integers(stuck.size, size=10)] = [0, 255] * 5
         holed[rng.random(holed.shape) < 0.02] = np.nan
         for name, picture, base in (
@@ -108,14 +104,18 @@ def diamond(seed):
             psnr(fastgrid.restore(blurred, distance), sharp)
             - tuned_psnr(wiener, blurred, kernel, sharp)
         )
-    return report("the diamond, over Wiener", gains, 1.31, -0.5)
+    return report("the diamond, over Wiener", gains, 1.86, -0.3)
 
 
 def main():
-    parts = {part.__name__: part for part in (known, found, flaws, diamond)}
+    parts = {part.__name__: part for part in (known, found, flaws, diamond, *safety.PARTS)}
+    parts["levin"] = lambda seed: safety.levin(options.levin)
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument(
+        "--levin", metavar="NPZ", help="with NAME_blurred and NAME_sharp, in 0 to 1"
+    )
     options = parser.parse_args()
     return not min(parts[name](options.seed) for name in options.parts)
 

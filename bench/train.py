@@ -1,26 +1,24 @@
 """Fit the weights of `restore`'s networks, a round at a time, on the tuning pictures alone.
 
-    pip install torch pytorch-optimizer
-    python bench/train.py  # about 15 minutes; it rewrites the imported package's weights.npz
+    pip install -e . --group train
+    python bench/train.py  # about 20 minutes; it rewrites the imported package's weights.npz
 
 Each network learns from what `restore` itself hands it, once the earlier ones are in place.
 """
 
-import io
 import itertools
-from contextlib import suppress
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import torch
-from photographs import BLURS, TUNING, load, photograph
-from PIL import Image
+from photographs import BLURS, TUNING, as_jpeg, load, photograph
 from pytorch_optimizer import SOAP
 from scipy import ndimage
 
 from fastgrid._imaging.diamond import kernel_of
-from fastgrid._imaging.restore import denoise, flaws, solve
+from fastgrid._imaging.restore import denoise, solve
+from fastgrid._imaging.restore.canvas import Canvas
+from fastgrid._imaging.restore.picture import prepare
 
 CASES, SIDE = 800, 384
 CHANNELS = (16, 16)
@@ -42,37 +40,26 @@ def random_case(rng):
     gain = rng.uniform(2, 30) if flaw < 0.08 else 1
     sharp, blurred = photograph(gain * scene, kernel, rng.uniform(0, 3.5), rng, 255 * gain)
     if flaw > 0.9:
-        picture, file = Image.fromarray(blurred.astype("u1")), io.BytesIO()
-        picture.save(file, "JPEG", quality=int(rng.integers(50, 96)))
-        blurred = np.asarray(Image.open(file), float)
+        blurred = as_jpeg(blurred, rng.integers(50, 96))
     return sharp, blurred, kernel
 
 
-def example(number, weights, sharp, blurred, kernel):
-    """A round's inputs and then the correction that it should make, in its network's units."""
-    correct, planes = denoise.Denoiser.correct, []
-    picture = flaws.prepare(blurred, kernel)
+def example(networks, sharp, blurred, kernel):
+    """The inputs of the round after these networks, and then the correction that it should make."""
+    picture = prepare(blurred, kernel)
+    canvas = Canvas(picture, kernel, 2)
+    rounds = solve.rounds(canvas)
+    for layers in networks:
+        denoise.correct(*next(rounds), layers, canvas.seen, 2)
+    estimates, deviation = next(rounds)
+
     # The frame lies a kernel's reach inside the window, and the halo goes on beyond it.
     sides = zip(kernel.shape, sharp.shape, strict=True)
     frame = tuple(slice(width // 2, width // 2 + side + 2 * HALO) for width, side in sides)
-
-    def intercept(self, estimates, deviation, round_number):
-        if round_number < number:
-            return correct(self, estimates, deviation, round_number)
-        first, *others = (
-            np.pad(each[self.window], HALO, "edge")[frame] / deviation for each in estimates
-        )
-        truth = (np.pad(sharp, HALO) - picture.offset) / picture.scale / deviation
-        planes.extend([first, *(each - first for each in (*others, truth))])
-        raise StopIteration
-
-    with (
-        mock.patch.object(denoise.Denoiser, "correct", intercept),
-        mock.patch.object(denoise, "weights", lambda: weights),
-        suppress(StopIteration),
-    ):
-        solve.restore_plane(blurred, kernel, 0, 2)
-    return np.stack(planes, axis=-1, dtype=np.float32)
+    first, *others = (np.pad(each[canvas.seen], HALO, "edge")[frame] for each in estimates)
+    truth = (np.pad(sharp, HALO) - picture.offset) / picture.scale
+    planes = [first, *(each - first for each in (*others, truth))]
+    return np.stack(planes, axis=-1, dtype=np.float32) / np.float32(deviation)
 
 
 def centred(layers):
@@ -121,10 +108,15 @@ def fit(examples, rng):
 
 
 def main():
-    rng, weights = np.random.default_rng(0), {}
-    for number in range(len(solve.ROUNDS)):
-        examples = [example(number, weights, *random_case(rng)) for _ in range(CASES)]
-        weights |= {f"{number}.{k}": layer for k, layer in enumerate(fit(examples, rng))}
+    rng, networks = np.random.default_rng(0), []
+    for _ in solve.ROUNDS:
+        examples = [example(networks, *random_case(rng)) for _ in range(CASES)]
+        networks.append(fit(examples, rng))
+    weights = {
+        f"{number}.{k}": layer
+        for number, layers in enumerate(networks)
+        for k, layer in enumerate(layers)
+    }
     np.savez(Path(denoise.__file__).with_name("weights.npz"), **weights)
 
 

@@ -54,6 +54,8 @@ def numbers_in(result):
     """All that a result holds, as one flat array."""
     if isinstance(result, fastgrid.Defocus | fastgrid.Motion):
         result = list(vars(result).values())
+    if isinstance(result, fastgrid.Shake):
+        result = result.kernel()
     if isinstance(result, list | tuple):
         return np.concatenate([[], *map(numbers_in, result)])
     return np.ravel(np.array([] if result is None else result, float))

@@ -129,7 +129,7 @@ def test_ctrl_c_ends_a_long_call(script, call):
     function, _, arguments = call.partition("(")
     printed = script(f"""
 from fastgrid._imaging.deblur import large, select  # an import is no place to interrupt
-from fastgrid._imaging.restore import find
+from fastgrid._imaging.find import search
 grid, handled = rng.random((3000, 3000)), []
 call = functools.partial({function}, {arguments}
 def interrupt_at_the_fourth(*_):

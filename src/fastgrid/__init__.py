@@ -10,6 +10,7 @@ if TYPE_CHECKING:
         Gaussian,
         Motion,
         NotUniqueError,
+        Shake,
         blur,
         deblur,
         find_blur,
@@ -34,6 +35,7 @@ __all__ = [
     "NotUniqueError",
     "Pair",
     "Route",
+    "Shake",
     "Site",
     "best_site",
     "best_sites",
@@ -50,7 +52,7 @@ __all__ = [
 ]
 _HOMES = {
     "sites": "Cover Site best_site best_sites cover disk_mean disk_sum",
-    "imaging": "Defocus Gaussian Motion NotUniqueError blur deblur find_blur restore",
+    "imaging": "Defocus Gaussian Motion NotUniqueError Shake blur deblur find_blur restore",
     "obstacles": "UNREACHABLE Pair Route farthest_pair removal_costs removal_route",
 }
 

@@ -1,6 +1,7 @@
 """Blur: which image gave this blurred one?"""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,7 +23,7 @@ from fastgrid._convolve import blocks
 from fastgrid._convolve.stencil import Diamond
 from fastgrid._imaging.deblur.select import NotUniqueError, inverse_for
 from fastgrid._imaging.diamond import kernel_of
-from fastgrid._imaging.restore.psf import Defocus, Gaussian, Motion, as_kernel
+from fastgrid._imaging.psf import Defocus, Gaussian, Motion, Shake, as_kernel
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.threads import thread_count
 
@@ -31,6 +32,7 @@ __all__ = [
     "Gaussian",
     "Motion",
     "NotUniqueError",
+    "Shake",
     "blur",
     "deblur",
     "find_blur",
@@ -168,10 +170,11 @@ def restore(
     blurred: ArrayLike,
     distance: int | None = None,
     *,
-    psf: Defocus | Gaussian | Motion | ArrayLike | None = None,
+    psf: Defocus | Gaussian | Motion | Shake | ArrayLike | None = None,
     noise: float | None = None,
     channel_axis: int | None = None,
     workers: int | None = None,
+    progress: Callable[[float], object] | None = None,
 ) -> Floats:
     """Estimate the sharp picture behind a blurred and noisy one.
 
@@ -184,13 +187,15 @@ def restore(
         Any real dtype. NaN and masked pixels are missing, and are filled in.
     distance : int, optional
         Of the diamond of `blur`.
-    psf : Defocus, Gaussian, Motion or 2-D array_like, optional
-        An array is as for `scipy.signal.convolve`, centred at ``shape // 2``, at any scale.
+    psf : Defocus, Gaussian, Motion, Shake or 2-D array_like, optional
+        An array is as for ``scipy.signal.convolve(scene, psf, "same")``, at any scale.
     noise : float, optional
         The least standard deviation of the noise, in the picture's units. It is estimated. A
         value above 0 also turns off the check that the blur fits the picture.
     channel_axis, workers
         As for `blur`.
+    progress : callable, optional
+        Is called, as the work goes on, with the share of it that is done.
 
     Returns
     -------
@@ -200,7 +205,7 @@ def restore(
     Raises
     ------
     ValueError
-        If no blur is given or found, or the picture plainly contradicts the one given. Also if
+        If no blur is given or found, or if the result shows that the blur is wrong. Also if
         `psf` is empty, not finite, larger than the picture or has no positive sum.
 
     Examples
@@ -208,44 +213,44 @@ def restore(
     >>> restore(np.full((3, 3), 100), psf=Defocus(1))[0]
     array([100., 100., 100.])
     """
-    from fastgrid._imaging.restore import find, tiles
+    from fastgrid._imaging.find import check
+    from fastgrid._imaging.restore import tiles
+    from fastgrid._imaging.restore.noise import shake_noise
 
     raster, axis = _as_image(blurred, "blurred", channel_axis)
     planes, threads = _photograph(raster, axis), thread_count(as_workers(workers))
-    if (noise := 0 if noise is None else as_length(noise, "noise")) == math.inf:
+    noise = 0 if noise is None else as_length(noise, "noise")
+    if noise == math.inf:
         raise ValueError("noise must be finite")
     if distance is not None and psf is not None:
         raise ValueError("give distance or psf, not both")
     if distance is not None:
         distance = as_count(distance, "distance")
         # A diamond that covers the picture from every cell leaves only the mean to recover.
-        kernel = kernel_of(planes.shape[1:], distance * (distance < sum(planes.shape[1:]) - 2))
+        covers_picture = distance >= sum(planes.shape[1:]) - 2
+        kernel = kernel_of(planes.shape[1:], 0 if covers_picture else distance)
     else:
-        if (chosen := psf) is None:
-            tiles.observer.get()(chosen := find.required_blur(planes))
-        kernel = as_kernel(chosen, planes.shape[1:])
-
-    def check() -> None:
-        if not noise and (distance is not None or psf is not None):
-            find.check_blur(planes, kernel)
+        psf = check.required_blur(planes, threads) if psf is None else psf
+        kernel = as_kernel(psf, planes.shape[1:])
 
     result = np.zeros(raster.shape)
     out = _planes(result, axis)
     # Without a blur, nothing but the caller's word tells noise from detail.
     if kernel.size == 1 and (distance or not noise):
-        for plane, copy in zip(planes, out, strict=True):
-            tiles.copy_filled(plane, copy)
-    else:
-        tiles.restore_planes(
-            planes, tiles.Problem(kernel, noise, bool(distance)), out, threads, check
-        )
+        tiles.copy_filled(planes, out)
+        return xarray.in_order_of(blurred, result)
+    least_noise = max(noise, shake_noise(planes)) if isinstance(psf, Shake) else noise
+    problem = tiles.Problem(kernel, least_noise, may_end=bool(distance))
+    inside = tiles.restore_planes(planes, problem, out, threads, progress)
+    if not noise:
+        check.check_result(planes[inside], out[inside], kernel, threads)
     return xarray.in_order_of(blurred, result)
 
 
 def find_blur(
     blurred: ArrayLike, *, channel_axis: int | None = None, workers: int | None = None
-) -> Defocus | Motion | None:
-    """Find the defocus or the straight motion that blurred a picture, from its spectrum.
+) -> Defocus | Motion | Shake | None:
+    """Find the defocus, the straight motion or the camera shake that blurred a picture.
 
     Parameters
     ----------
@@ -254,8 +259,8 @@ def find_blur(
 
     Returns
     -------
-    Defocus, Motion or None
-        None for a sharp picture, and for one whose blur is neither of those.
+    Defocus, Motion, Shake or None
+        None for a sharp picture, and for one that no blur of those kinds would sharpen.
 
     Raises
     ------
@@ -269,10 +274,10 @@ def find_blur(
     >>> round(find_blur(convolve(scene, Defocus(4).kernel(), "valid")).radius)
     4
     """
-    from fastgrid._imaging.restore import find
+    from fastgrid._imaging.find import search
 
-    as_workers(workers)
-    return find.find_blur(_photograph(*_as_image(blurred, "blurred", channel_axis)))
+    threads = thread_count(as_workers(workers))
+    return search.find_blur(_photograph(*_as_image(blurred, "blurred", channel_axis)), threads)
 
 
 def _photograph(raster: Raster, axis: int | None) -> NDArray[Any]:

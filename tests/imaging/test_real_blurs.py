@@ -11,7 +11,8 @@ from scipy import ndimage, signal
 
 from fastgrid import Defocus, Gaussian, Motion, blur, find_blur, restore
 from fastgrid._imaging.diamond import kernel_of
-from fastgrid._imaging.restore import flaws, tiles
+from fastgrid._imaging.restore import tiles
+from fastgrid._imaging.restore.picture import prepare
 
 LOPSIDED = np.array(
     [[0, 0, 0, 5, 1, 0], [0, 0, 2, 0, 0, 3], [4, 1, 0, 0, 0, 0], [0, 6, 0, 0, 0, 0]]
@@ -32,8 +33,7 @@ def scene(side=320):
 
 def photograph(psf, noise=1.0, gain=1.0):
     kernel = psf.kernel() if hasattr(psf, "kernel") else psf / psf.sum()
-    whole = signal.fftconvolve(gain * scene(), kernel)[len(kernel) // 2 :, kernel.shape[1] // 2 :]
-    blurred = whole[:320, :320][FRAME]
+    blurred = signal.fftconvolve(gain * scene(), kernel, "same")[FRAME]
     return np.round(blurred + np.random.default_rng(6).normal(0, noise, blurred.shape))
 
 
@@ -110,7 +110,7 @@ def test_a_crop_is_not_taken_for_the_output_of_blur(distance):
 
 def test_an_enlarged_picture_is_no_jpeg():
     enlarged = blur(np.kron(scene()[:100, :100], np.ones((2, 2))), 1).round()
-    assert flaws.prepare(enlarged, None).noise == 0
+    assert prepare(enlarged, None).noise.jpeg == 0
 
 
 def test_faint_outliers_do_not_pass_for_noise(rng):
@@ -149,7 +149,7 @@ def test_pixels_among_missing_ones_are_not_stuck(level, gaps, gain):
     """The last leaves a strip one pixel wide, which tells too little to be sharpened."""
     blurred = photograph(Defocus(3))
     blurred[gaps] = np.nan
-    assert (flaws.prepare(blurred, Defocus(3).kernel()).missing == np.isnan(blurred)).all()
+    assert (prepare(blurred, Defocus(3).kernel()).missing == np.isnan(blurred)).all()
     known, restored = ~np.isnan(blurred), restore(blurred, psf=Defocus(3), noise=1)
     assert np.isfinite(restored).all()
     assert psnr(restored, part=known) > psnr(blurred, part=known) + gain

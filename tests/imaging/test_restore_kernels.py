@@ -41,22 +41,21 @@ def test_the_shrinkage_kernel_matches_its_definition(level, shape):
 @pytest.mark.parametrize("shape", [(1, 1), (2, 40), (9, 41), (200, 90)])
 @pytest.mark.parametrize("number", range(3))
 def test_the_network_matches_its_definition(level, shape, number, rng):
-    layers = [
-        (denoise.weights()[f"{number}.{k}"], step) for k, step in enumerate(denoise.DILATIONS)
-    ]
-    planes = rng.standard_normal((len(layers[0][0]), *shape), np.float32)
+    layers = denoise.weights()[number]
+    planes = rng.standard_normal((len(layers[0]), *shape), np.float32)
     values = np.concatenate([planes[:1], planes[1:] - planes[0]], dtype=float) / 0.7
     values = np.pad(values, [(0, 0), *[(sum(denoise.DILATIONS),) * 2] * 2], "edge")
-    for weights, step in layers:
+    for weights, step in zip(layers, denoise.DILATIONS, strict=True):
         taps = np.zeros((len(weights), 2 * step + 1, 2 * step + 1, weights.shape[3]))
         taps[:, ::step, ::step] = weights
         sums = np.array(
             [signal.correlate(values, each, "valid")[0] for each in np.moveaxis(taps, 3, 0)]
         )
         values = sums / (1 + sums**2)
-    found = denoise.Denoiser([0], [0], np.s_[:, :], 2).correct(planes, 0.7, number)
+    expected = planes[0] + 0.7 * sums[0]
+    denoise.correct(planes, 0.7, layers, np.s_[:, :], 2)
     assert abs(sums).max() > 0.001
-    assert_allclose(found, planes[0] + 0.7 * sums[0], atol=1e-4)
+    assert_allclose(planes[0], expected, atol=1e-4)
 
 
 @pytest.mark.parametrize("least", [[1, 1], [17, 23], [100, 330], [530, 70]])

@@ -39,6 +39,16 @@ FORMATS = {
     for suffix in suffixes.split()
 }
 FIELDS = [suffix for suffix, kind in FORMATS.items() if kind.holds_field]
+KERNELS = [
+    ".npy",
+    ".tif",
+    ".tiff",
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".png",
+    ".pgm",
+]  # which keep faint weights
 PICTURES = [suffix for suffix, kind in FORMATS.items() if kind.pictures]
 
 

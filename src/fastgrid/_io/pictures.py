@@ -57,6 +57,13 @@ def output_type(path: Path, picture: Dataset) -> np.dtype[np.generic]:
     raise FileError(path, f"cannot hold {own} {layout}; write a TIFF")
 
 
+def write_kernel(path: Path, kernel: Array) -> None:
+    """Exactly if the format can, and otherwise with its peak as white."""
+    if check_suffix(path, formats.KERNELS) not in formats.FIELDS:
+        kernel = np.rint(kernel / kernel.max() * 65535).astype(np.uint16)
+    formats.write(path, Dataset([kernel], colours="grey"))
+
+
 def write_picture(path: Path, planes: Array, like: Dataset, dtype: np.dtype[np.generic]) -> None:
     """Write the bands of `like` anew. For an integer type, they are rounded in place."""
 

@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
 
+from fastgrid._imaging.psf import Blur
 from fastgrid._io.dataset import Array, Dataset
 from fastgrid._io.output import replacing
 from fastgrid.obstacles import Route
@@ -23,8 +24,8 @@ _ROUTE, _REMOVED = "#0b62c4", "#e0281b"
 
 
 @style.context("default")
-def plot_restored(path: Path, picture: Dataset, planes: Array) -> None:
-    """Draw a picture's first page before and after, on one scale of shades."""
+def plot_restored(path: Path, picture: Dataset, planes: Array, found: Blur | None) -> None:
+    """Draw a picture's first page before and after, on one scale of shades, and a found blur."""
     channels = {"RGB": 3, "CMYK": 4}.get(picture.colours or "", 1)
     before, after = (
         np.dstack(list(np.asarray(bands[:channels]))) for bands in (picture.bands, planes)
@@ -44,6 +45,11 @@ def plot_restored(path: Path, picture: Dataset, planes: Array) -> None:
         axes.imshow(shown, cmap="gray", vmin=0, vmax=1)
         axes.set_title(title)
         axes.set_axis_off()
+    if found:
+        inset = axes.inset_axes((1.04, 0, 0.3, 1), anchor="N", xlabel="pixels")
+        inset.imshow(found.kernel(), cmap="gray", vmin=0)
+        inset.set_title(type(found).__name__)
+        inset.yaxis.tick_right()
     save(figure, path)
 
 

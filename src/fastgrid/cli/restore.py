@@ -1,62 +1,87 @@
 """`fastgrid restore`: sharpen a blurred, noisy picture."""
 
 import argparse
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from fastgrid._imaging.restore import tiles
-from fastgrid._imaging.restore.psf import Blur
+from fastgrid._imaging.find.check import NO_BLUR_FOUND
+from fastgrid._imaging.psf import Blur
+from fastgrid._imaging.restore.noise import shake_noise
 from fastgrid._io import formats, pictures
 from fastgrid._io.dataset import Array, Dataset
-from fastgrid._io.errors import naming
+from fastgrid._io.errors import check_suffix, naming
 from fastgrid.cli._options import check_outputs, real_number, whole_number
-from fastgrid.cli._pictures import add_files, filter_file
+from fastgrid.cli._pictures import add_files, read_picture
 from fastgrid.cli._progress import Progress
-from fastgrid.imaging import Defocus, Gaussian, Motion, restore
+from fastgrid.imaging import Defocus, Gaussian, Motion, find_blur, restore
 
 
 def main(argv: list[str]) -> None:
     args = _parser().parse_args(argv)
-    psf = args.blur
-    found: list[Blur] = []
-    if args.psf:
-        check_outputs([args.psf], [args.output], args.plot)
-        with naming(args.psf):
-            spread = pictures.as_picture(formats.read(args.psf, formats.PICTURES))
-        psf = np.mean(np.asarray(spread.bands), axis=0)
+    check_outputs([args.input, args.psf or args.input], [args.output, args.save_psf], args.plot)
+    if args.save_psf:
+        check_suffix(args.save_psf, formats.KERNELS)
+    psf = _read_psf(args.psf) if args.psf else args.blur
+    found = None
+    with Progress("reading") as progress, naming(args.input):
+        picture, dtype = read_picture(args.input, args.output)
+        planes = _visible(picture)
+        if psf is None and args.distance is None:
+            progress.stage = "finding the blur"
+            psf = found = find_blur(planes, channel_axis=0)
+            if found is None:
+                raise ValueError(NO_BLUR_FOUND)
 
-    def sharpen(picture: Dataset, progress: Progress) -> Array:
-        planes = given = np.asarray(picture.bands)
-        if picture.alphas:  # What is hidden says nothing of the scene.
-            hidden = np.repeat(
-                np.asarray(picture.alphas) == 0, len(planes) // picture.pages, axis=0
-            )
-            planes = np.ma.array(planes, mask=hidden & ~hidden.all(axis=(1, 2), keepdims=True))
+        def show(share: float) -> None:
+            progress.stage = f"restoring, {share:.0%}"
 
-        def hear(news: float | Blur) -> None:
-            if isinstance(news, Blur):
-                found.append(news)
-            progress.stage = f"restoring, {0 if isinstance(news, Blur) else news:.0%}"
-
-        progress.stage = (
-            "finding the blur" if psf is None and args.distance is None else "restoring"
+        show(0)
+        sharp = restore(
+            planes, args.distance, psf=psf, noise=args.noise, channel_axis=0, progress=show
         )
-        token = tiles.observer.set(hear)
-        try:
-            sharp = restore(planes, args.distance, psf=psf, noise=args.noise, channel_axis=0)
-        finally:
-            tiles.observer.reset(token)
-        if picture.alphas:
-            np.copyto(sharp, given, where=hidden)
-        return sharp
+        if np.ma.is_masked(planes):
+            np.copyto(sharp, planes.data, where=np.ma.getmaskarray(planes))
+        progress.stage = "writing"
+        pictures.write_picture(args.output, sharp, picture, dtype)
+        if found and args.save_psf:
+            pictures.write_kernel(args.save_psf, found.kernel())
+        if args.plot:
+            from fastgrid.cli.plots import plot_restored
 
-    filter_file(args.input, args.output, args.plot, sharpen)
-    for blur in found:
-        is_disc = isinstance(blur, Defocus)
-        values = ",".join(f"{value:g}" for value in vars(blur).values())
-        print(f"found {blur}; to give it, use --{'defocus' if is_disc else 'motion'} {values}")
+            plot_restored(args.plot, picture, sharp, found)
+    if found:
+        print(f"found {found}; {_how_to_give(found, args.save_psf, planes)}")
+
+
+def _read_psf(path: Path) -> Array:
+    with naming(path):
+        spread = pictures.as_picture(formats.read(path, formats.PICTURES))
+        if spread.pages > 1:
+            raise ValueError(f"is a stack of {spread.pages} pages, and --psf takes one picture")
+    kernel: Array = np.mean(np.asarray(spread.bands), axis=0)
+    return kernel
+
+
+def _visible(picture: Dataset) -> Array:
+    """What is fully transparent says nothing of the scene, so it is masked."""
+    planes = np.asarray(picture.bands)
+    if not picture.alphas:
+        return planes
+    hidden = np.repeat(np.asarray(picture.alphas) == 0, len(planes) // picture.pages, axis=0)
+    return np.ma.array(planes, mask=hidden & ~hidden.all(axis=(1, 2), keepdims=True))
+
+
+def _how_to_give(blur: Blur, saved: Path | None, planes: Array) -> str:
+    if isinstance(blur, Defocus):
+        return f"to give it, use --defocus {blur.radius:g}"
+    if isinstance(blur, Motion):
+        return f"to give it, use --motion {blur.length:g},{blur.angle:g}"
+    if saved:
+        return f"to give it, use --psf {shlex.quote(str(saved))} --noise {shake_noise(planes):g}"
+    return "--save-psf FILE keeps it"
 
 
 def _blur_of(kind: Callable[..., Blur], example: str) -> Callable[[str], Blur]:
@@ -72,8 +97,8 @@ def _blur_of(kind: Callable[..., Blur], example: str) -> Callable[[str], Blur]:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="fastgrid restore",
-        description="Sharpen a blurred picture. With no blur given, it finds a defocus or a "
-        "straight motion, and prints it. Sizes are in pixels.",
+        description="Sharpen a blurred picture. With no blur given, it finds a defocus, a "
+        "straight motion or camera shake, and prints it. Sizes are in pixels.",
         epilog="example: fastgrid restore blurred.jpg sharp.png",
     )
     add_files(parser)
@@ -86,11 +111,14 @@ def _parser() -> argparse.ArgumentParser:
         add(option, dest="blur", type=_blur_of(kind, example), metavar=metavar, help=text)
     add("--psf", type=Path, metavar="FILE", help="a picture or a table of how a point spreads")
     add("--distance", type=whole_number, metavar="D", help="the diamond of `fastgrid blur`")
+    add("--save-psf", type=Path, metavar="FILE", help="write the blur that is found, for --psf")
     parser.add_argument(
         "--noise",
         type=real_number,
         metavar="SIGMA",
         help="the least noise, in the picture's units; above 0, the blur is taken on trust",
     )
-    parser.add_argument("--plot", type=Path, metavar="PNG", help="draw before and after")
+    parser.add_argument(
+        "--plot", type=Path, metavar="PNG", help="draw before, after and a found blur"
+    )
     return parser

@@ -18,12 +18,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgrid._arguments.arrays import Floats
-from fastgrid._imaging.restore.flaws import Mask, Prepared
 from fastgrid._imaging.restore.fourier import Plane, Waves
+from fastgrid._imaging.restore.holes import fill
+from fastgrid._imaging.restore.overlays import find_overlay
+from fastgrid._imaging.restore.picture import Mask, Prepared
 from fastgrid._imaging.restore.spectra import Periodogram
 from fastgrid._imaging.restore.torus import Torus, dot
 
 Ends = tuple[bool, ...]  # whether the scene may end at the top, bottom, left and right
+OPEN = (False,) * 4
 
 # These were chosen on the tuning pictures of bench/photographs.py.
 MARGIN = 12  # beyond the kernel's width, over which one edge of the picture blends into the other
@@ -34,9 +37,7 @@ LEEWAY = 1.0  # in noise variances, for each unknown of an open border; crops to
 # With less noise than this, in a picture scaled to ±1, what is unknown beyond the frame outweighs
 # it: trusting the data further spreads ghosts of the border over the picture.
 OPEN_NOISE = 5e-4
-# The most of P times the frequency squared. Under a wide blur, JPEG's finest errors would pass for
-# a scene that is all grain.
-JPEG_DETAIL = 0.1
+WEAK_TRANSFER = 0.1  # of the mean of S²
 OUTLIER = 7.0  # deviations of the noise
 MAX_STEPS = 400  # only data with next to no noise come near it
 
@@ -61,8 +62,8 @@ class Scene:
 
 
 class Canvas:
-    def __init__(self, picture: Prepared, kernel: Floats, noise: float, workers: int) -> None:
-        self.kernel, self.floor, self.rounding = kernel, float(noise), picture.rounding
+    def __init__(self, picture: Prepared, kernel: Floats, workers: int) -> None:
+        self.kernel, self.noise_model = kernel, picture.noise
         sides = np.array(picture.pixels.shape)
         self.torus = torus = Torus((sides + kernel.shape + MARGIN).tolist(), workers)
         starts, reach = (torus.shape - sides) // 2, np.array(kernel.shape) // 2
@@ -78,19 +79,25 @@ class Canvas:
         self.unknown[self.frame] = picture.missing | picture.clipped
         self.clipped = np.zeros(torus.shape, bool)
         self.clipped[self.frame] = picture.clipped
-        self.ceiling, self.is_jpeg = picture.pixels.max(), picture.noise > 0
+        self.ceiling = picture.pixels.max()
         self.scene: Scene | None = None
+        self.overlay = overlay = find_overlay(self._unexplained()[self.frame], picture)
+        if overlay.any():
+            self.unknown[self.frame] |= overlay
+            self.clipped[self.frame] &= ~overlay
+            self.blurred = self._extended(fill(picture.pixels.copy(), overlay))
+            self.waves = torus.waves(self.blurred)
         self.fit()
 
+    def _unexplained(self) -> Plane:
+        """The picture at the frequencies that the blur all but removes."""
+        weak = np.float32(WEAK_TRANSFER * np.sum(self.kernel**2))
+        return self.torus.pixels(self.waves * (weak / (self.squared + weak)))
+
     def fit(self) -> None:
-        periodogram = Periodogram([self.blurred[self.frame]])
-        floor = max(self.floor, periodogram.gathered_noise(self.rounding))
-        fit = periodogram.fit(self.kernel, floor)
-        floor = max(floor, self.rounding**0.5)
-        self.signal, self.fitted_noise = fit.spectra(*self.frequencies, floor)
-        if self.is_jpeg:
-            down, across = self.frequencies
-            self.signal /= 1 + self.signal * (down**2 + across**2) / JPEG_DETAIL
+        periodogram = Periodogram(self.blurred[self.frame])
+        spectra = self.noise_model.spectra(periodogram, self.kernel, *self.frequencies)
+        self.signal, self.fitted_noise = spectra
         self._assume(np.maximum(self.fitted_noise, OPEN_NOISE**2))
 
     def _assume(self, noise: Plane) -> None:

@@ -23,13 +23,29 @@ DILATIONS = (1, 2, 1)  # of the network's layers
 
 
 @cache
-def weights() -> dict[str, Plane]:
+def weights() -> list[list[Plane]]:
     """By round and layer. bench/train.py writes them."""
     with resources.files(__package__).joinpath("weights.npz").open("rb") as file:
-        return dict(np.load(file))
+        stored = np.load(file)
+        layers = range(len(DILATIONS))
+        return [[stored[f"{n}.{k}"] for k in layers] for n in range(len(stored) // len(layers))]
 
 
-class Denoiser:
+def correct(
+    estimates: Sequence[Plane],
+    deviation: float,
+    layers: Sequence[Plane],
+    window: tuple[slice, ...],
+    workers: int,
+) -> None:
+    """Let a network correct a window of the first estimate, in place."""
+    out = np.empty_like(estimates[0])[window]
+    inputs = [each[window] for each in estimates]
+    network.correct(inputs, list(zip(layers, DILATIONS, strict=True)), deviation, out, workers)
+    inputs[0][...] = out
+
+
+class Shrinkage:
     """Works on a window of a canvas whose waves have these frequencies, and leaves the rest."""
 
     def __init__(self, down: Plane, across: Plane, window: tuple[slice, ...], workers: int) -> None:
@@ -48,15 +64,8 @@ class Denoiser:
         variances: Floats = np.einsum("kw,lw->kl", rows, self.across, dtype=float) / power.size
         return np.maximum(variances, LEAST_VARIANCE)
 
-    def shrink(self, noisy: Plane, pilot: Plane, thresholds: Floats) -> Plane:
+    def shrunk(self, noisy: Plane, pilot: Plane, thresholds: Floats) -> Plane:
         """Keep the parts of each block where the pilot's power stands above the thresholds."""
         out, window = noisy.copy(), self.window
         shrink.shrink(noisy[window], pilot[window], thresholds, out[window], self.workers)
-        return out
-
-    def correct(self, planes: Sequence[Plane], deviation: float, round_number: int) -> Plane:
-        """The first of some estimates, corrected by the round's network."""
-        out, windows = planes[0].copy(), [plane[self.window] for plane in planes]
-        layers = [(weights()[f"{round_number}.{k}"], step) for k, step in enumerate(DILATIONS)]
-        network.correct(windows, layers, deviation, out[self.window], self.workers)
         return out

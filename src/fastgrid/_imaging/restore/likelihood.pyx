@@ -25,29 +25,31 @@ def gather(cells, columns, transfer):
     """Average the coefficients that share a cell of frequency and direction, and a depth of S²."""
     table = np.zeros((DEPTHS * (np.max(cells) + 1), COLUMNS))
     cdef const int32_t* cell = <int32_t*>start(cells, INT32)
-    cdef const float* coefficient = <float*>start(columns, FLOAT32)
+    cdef const float* coefficients = <float*>start(columns, FLOAT32)
     cdef const float* gain = <float*>start(transfer, FLOAT32)
     cdef double* sums = <double*>start(table, FLOAT64)
     cdef double* row
     cdef Py_ssize_t i, k, depth, count = len(cells)
+    cdef float samples
     cdef int32_t bits = 0
     with nogil:
         for i in range(count):
             memcpy(&bits, &gain[i], sizeof(bits))  # for its exponent
             depth = min(max(127 - (bits >> 23), 0), DEPTHS - 1)
             row = sums + (cell[i] * DEPTHS + depth) * COLUMNS
-            row[SAMPLES] += coefficient[SAMPLES]
+            samples = coefficients[SAMPLES * count + i]
+            row[SAMPLES] += samples
             for k in range(POWER, TRANSFER):
-                row[k] += coefficient[SAMPLES] * coefficient[k]
-            row[TRANSFER] += coefficient[SAMPLES] * gain[i]
-            coefficient += TRANSFER
+                row[k] += samples * coefficients[k * count + i]
+            row[TRANSFER] += samples * gain[i]
     bins = table[table[:, 0] > 0]
     bins[:, 1:] /= bins[:, :1]
     return bins
 
 
 def score(bins, curves, double floor, gradient, information):
-    """Twice the log-likelihood. Its gradient and Fisher's information are added to those given."""
+    """Twice the log-likelihood. Its gradient, and the lower triangle of Fisher's information, are
+    added to those given."""
     cdef const double* row = <double*>start(bins, FLOAT64)
     cdef const double* heights = <double*>start(curves, FLOAT64)
     cdef double* first_order = <double*>start(gradient, FLOAT64)
@@ -56,7 +58,7 @@ def score(bins, curves, double floor, gradient, information):
     cdef Py_ssize_t[2 * CURVES] places
     cdef double[2 * CURVES] slopes
     cdef double[CURVES] terms, values
-    cdef double samples, power, share, signal, noise, variance, total = 0
+    cdef double samples, power, share, slope, signal, noise, variance, total = 0
     with nogil:
         for _bin in range(count):
             samples, power = row[SAMPLES], row[POWER]
@@ -75,10 +77,9 @@ def score(bins, curves, double floor, gradient, information):
                 terms[k] *= (signal if k < CURVES - 1 else noise) / variance
                 slopes[2 * k], slopes[2 * k + 1] = terms[k] * (1 - share), terms[k] * share
             for j in range(2 * CURVES):
-                first_order[places[j]] += samples * slopes[j] * (power / variance - 1)
-                for k in range(2 * CURVES):
-                    second_order[places[j] * CURVES * knots + places[k]] += (
-                        samples * slopes[j] * slopes[k]
-                    )
+                slope = samples * slopes[j]
+                first_order[places[j]] += slope * (power / variance - 1)
+                for k in range(j + 1):
+                    second_order[places[j] * CURVES * knots + places[k]] += slope * slopes[k]
             row += COLUMNS
     return total

@@ -11,15 +11,17 @@ Let A be the blur and y the blurred picture.
 It runs in float32 on a picture scaled to ±1, which halves the time and the memory.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from fastgrid._arguments.arrays import Floats
-from fastgrid._imaging.restore.canvas import Canvas, Ends
-from fastgrid._imaging.restore.denoise import Denoiser
-from fastgrid._imaging.restore.flaws import prepare
-from fastgrid._imaging.restore.fourier import Waves
+from fastgrid._imaging.restore.canvas import OPEN, Canvas, Ends
+from fastgrid._imaging.restore.denoise import Shrinkage, correct, weights
+from fastgrid._imaging.restore.fourier import Plane, Waves
+from fastgrid._imaging.restore.picture import Prepared, prepare
+from fastgrid._imaging.restore.stars import split_stars
 
 
 class Round(NamedTuple):
@@ -33,37 +35,50 @@ class Round(NamedTuple):
 ROUNDS = (Round(0.8, 0, 6.0), Round(0.4, 1.0, 0.6), Round(2.0, 0.4, 0.6))
 TRUST = 27.0  # frequencies with a higher ratio of signal to noise bypass the shrinkage
 REFITS = 2  # The plainest outliers raise the fitted noise, and so hide the rest.
-MAX_NOISE = 1e4  # which float32 can still hold the products of
+
+
+class Lesson(NamedTuple):
+    """What a round's network is given, in the solver's scale."""
+
+    estimates: list[Plane]  # on the canvas; the first is to be corrected
+    deviation: float  # of their noise
 
 
 def restore_plane(
-    blurred: Floats, kernel: Floats, noise: float, workers: int, ends: Ends = (False,) * 4
+    blurred: Floats, kernel: Floats, noise: float, workers: int, ends: Ends = OPEN
 ) -> Floats:
     """Estimate the sharp picture behind one plane, in which NaN is missing."""
-    picture = prepare(blurred, kernel)
+    picture = prepare(blurred, kernel, noise)
     if picture is None:
-        known = blurred[blurred == blurred]
-        return np.full(blurred.shape, np.sort(known)[known.size // 2] if known.size else np.nan)
-    noise = max(noise / picture.scale, picture.noise)
-    canvas = Canvas(picture, kernel, min(noise, MAX_NOISE), workers)
-    torus, denoiser = canvas.torus, Denoiser(*canvas.frequencies, canvas.seen, workers)
+        return _level_of(blurred)
+    if parts := split_stars(picture, kernel, workers):
+        sky = np.where(np.isnan(blurred), np.nan, picture.unscaled(parts.sky))
+        rest = prepare(sky, kernel, noise)
+        sharp = _solve(sky, rest, kernel, workers, ends) if rest else _level_of(sky)
+        return sharp + parts.stars * np.float64(picture.scale)
+    return _solve(blurred, picture, kernel, workers, ends)
 
-    def solve_linear() -> Waves:
-        return canvas.solve(None, ROUNDS[0].stiffness * canvas.ratio)
 
-    wiener, is_guessed = solve_linear(), bool((picture.missing | picture.clipped).any())
-    for _ in range(REFITS):
-        if canvas.drop_outliers(wiener):
-            solve_linear()
-        elif not is_guessed:
-            break
-        canvas.fit()  # Those pixels misled it, before they were solved for.
-        wiener, is_guessed = solve_linear(), False
-    if any(ends):
-        wiener = canvas.try_ends(ends, wiener, ROUNDS[0].stiffness)
+def _level_of(flat: Floats) -> Floats:
+    known = flat[~np.isnan(flat)]
+    return np.full(flat.shape, np.sort(known)[known.size // 2] if known.size else np.nan)
 
-    squared = canvas.squared
-    clean = noisy = torus.pixels(wiener)
+
+def _solve(blurred: Floats, picture: Prepared, kernel: Floats, workers: int, ends: Ends) -> Floats:
+    canvas = Canvas(picture, kernel, workers)
+    for number, (estimates, deviation) in enumerate(rounds(canvas, ends)):
+        correct(estimates, deviation, weights()[number], canvas.seen, workers)
+    sharp = picture.unscaled(estimates[0][canvas.frame])
+    if canvas.overlay.any():
+        np.copyto(sharp, blurred, where=canvas.overlay & ~np.isnan(blurred))
+    return sharp
+
+
+def rounds(canvas: Canvas, ends: Ends = OPEN) -> Iterator[Lesson]:
+    """Each round's estimates. The caller corrects the first in place, before it takes the next."""
+    torus, squared = canvas.torus, canvas.squared
+    shrinkage = Shrinkage(*canvas.frequencies, canvas.seen, torus.workers)
+    clean = noisy = torus.pixels(_wiener(canvas, ends))
     # Small blocks cannot tell faint, broad detail from noise, though the whole picture can.
     trusted = torus.filtered(noisy, squared / (squared + TRUST * canvas.ratio))
     earlier = [trusted, noisy]
@@ -72,8 +87,20 @@ def restore_plane(
         if number:
             noisy = torus.pixels(canvas.solve(torus.waves(clean + push * (clean - noisy)), ratio))
             earlier += [clean, noisy]
-        variances = denoiser.block_variances(canvas.noise * squared / (squared + ratio) ** 2)
-        shrunk = denoiser.shrink(noisy - trusted, clean - trusted, threshold * variances) + trusted
-        clean = denoiser.correct([shrunk, *earlier], variances.mean() ** 0.5, number)
-    sharp: Floats = clean[canvas.frame].astype(np.float64) * picture.scale + picture.offset
-    return sharp
+        variances = shrinkage.block_variances(canvas.noise * squared / (squared + ratio) ** 2)
+        clean = shrinkage.shrunk(noisy - trusted, clean - trusted, threshold * variances) + trusted
+        yield Lesson([clean, *earlier], variances.mean() ** 0.5)
+
+
+def _wiener(canvas: Canvas, ends: Ends) -> Waves:
+    stiffness = ROUNDS[0].stiffness
+    wiener = canvas.solve(None, stiffness * canvas.ratio)
+    is_guessed = bool(canvas.unknown[canvas.frame].any())
+    for _ in range(REFITS):
+        if canvas.drop_outliers(wiener):
+            canvas.solve(None, stiffness * canvas.ratio)
+        elif not is_guessed:
+            break
+        canvas.fit()  # Those pixels misled it, before they were solved for.
+        wiener, is_guessed = canvas.solve(None, stiffness * canvas.ratio), False
+    return canvas.try_ends(ends, wiener, stiffness) if any(ends) else wiener

@@ -13,7 +13,6 @@ would otherwise be taken for detail. For the same reason a stated noise level is
 """
 
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,10 +22,10 @@ from fastgrid._imaging.restore import likelihood
 from fastgrid._imaging.restore.fourier import (
     Plane,
     autocorrelation,
+    even_transfer,
     frequencies,
     multiplicities,
     power_of,
-    transfer_of,
 )
 
 # The least noise power, for a picture scaled to ±1: some ten times float32's round-off in size.
@@ -40,7 +39,6 @@ COLOUR_PENALTY = 1e4  # on the slope of n for a blur of radius 1; it falls as 1 
 LIFT = 0.5  # how far n is raised towards its peak
 TREND = 1.2  # in radii of the blur: the lags that shape S² but for its zeros
 FLOOR_SHARE = 0.1  # of a stated noise's power, that the fit may not take for the scene
-GATHERED = 2.0  # times its variance: white noise has half of its power under 0.7
 MAX_RISE = 0.1  # of f from knot to knot
 MAX_SAMPLES = 120_000  # a tuning picture's size: a larger one must not outvote the penalties
 
@@ -48,6 +46,7 @@ MAX_SAMPLES = 120_000  # a tuning picture's size: a larger one must not outvote 
 KNOTS = 12
 LOWEST = 0.01  # frequency; knots below it would be wasted on what passes intact
 CELLS_PER_KNOT = 4
+TABLE_STEPS = 128  # from knot to knot
 DIRECTION_CELLS = 12
 ANCHOR_PENALTY = 0.01  # on leaving the first guess, which settles what the data leave open
 RISE_PENALTY = 1e6
@@ -66,16 +65,17 @@ class Fit(NamedTuple):
     def spectra(self, down: Plane, across: Plane, noise: float) -> tuple[Plane, Plane]:
         """P and N at some frequencies, as variances of a pixel."""
         knot, *harmonics = _coordinates(down, across)
-        index = np.minimum(knot.astype(np.intp), KNOTS - 2)
-        share, curves = knot - index.astype(np.float32), self.curves.astype(np.float32)
+        index = (knot * TABLE_STEPS + 0.5).astype(np.intp)
+        places = np.arange(index.max() + 1) / TABLE_STEPS
         f, *g, n = (
-            curve.take(index, mode="clip") + np.diff(curve).take(index, mode="clip") * share
-            for curve in curves
+            np.interp(places, range(KNOTS), each).astype(np.float32) for each in self.curves
         )
-        signal = np.exp(f + sum(map(np.multiply, g, harmonics)))
+        logs = f.take(index)
+        for curve, harmonic in zip(g, harmonics, strict=True):
+            logs += curve.take(index) * harmonic
         # An n that is not flat betrays banding, whose steps are far stronger than its mean power.
-        n += LIFT * (n.max() - n)
-        return signal, np.maximum(np.exp(n) + _floor(noise), noise**2)
+        n += LIFT * (n[index.min() :].max() - n)
+        return np.exp(logs), np.maximum(np.exp(n) + _floor(noise), noise**2).take(index)
 
 
 def _coordinates(down: Plane, across: Plane) -> tuple[Plane, Plane, Plane, Plane]:
@@ -86,44 +86,31 @@ def _coordinates(down: Plane, across: Plane) -> tuple[Plane, Plane, Plane, Plane
     return np.maximum(knot, 0), cosine, 2 * down * across / squared, 2 * cosine * cosine - 1
 
 
-def _window(side: int) -> Floats:
-    """A Tukey window that keeps the power of white noise."""
-    position = (np.arange(side) + 0.5) / side
-    window: Floats = (
-        np.sin(np.pi / 2 * np.minimum(np.minimum(position, 1 - position) / TAPER, 1)) ** 2
-    )
-    return window / math.sqrt(np.sum(window**2))
+def tukey(side: int, taper: float) -> Plane:
+    """A window that fades out over this share of each end."""
+    position = (np.arange(side, dtype=np.float32) + 0.5) / side
+    depth = np.minimum(position, 1 - position) / taper
+    window: Plane = np.sin(np.pi / 2 * np.minimum(depth, 1)) ** 2
+    return window
 
 
 class Periodogram:
-    """The mean power of some patches of one shape, whose values lie within about ±1."""
+    """The power of a patch whose values lie within about ±1. With a reduction, it holds only the
+    frequencies of a picture that is so many times as coarse."""
 
-    def __init__(self, patches: Sequence[Plane]) -> None:
-        self.shape = patches[0].shape
-        self.windows = [_window(side) for side in self.shape]
-        window = np.outer(*self.windows).astype(np.float32)
-        self.power = np.mean([power_of((each - each.mean()) * window) for each in patches], axis=0)
+    def __init__(self, patch: Plane, reduction: int = 1) -> None:
+        self.whole, self.reduction = patch.shape, reduction
+        self.shape = tuple(side // reduction for side in patch.shape)
+        windows = [tukey(side, TAPER) for side in patch.shape]
+        self.windows = [each / np.sqrt(np.sum(each**2)) for each in windows]  # to keep the power
+        self.power = power_of((patch - patch.mean()) * np.outer(*self.windows), self.shape)
         knot, cosine, sine, fourth = _coordinates(*frequencies(self.shape))
         samples = np.broadcast_to(multiplicities(self.shape[1]), knot.shape)
-        self.columns = np.stack([samples, self.power, knot, cosine, sine, fourth], axis=-1).reshape(
-            -1, 6
-        )
-        direction = np.rint(np.arctan2(sine, cosine) * (DIRECTION_CELLS / math.tau)).astype(
-            np.int32
-        )
-        self.cells = (knot * CELLS_PER_KNOT).astype(np.int32) * DIRECTION_CELLS
-        self.cells += direction + DIRECTION_CELLS * (direction < 0)
-
-    def gathered_noise(self, rounding: float) -> float:
-        """The noise to assume if an error of this variance is far from white; otherwise 0.
-
-        A chart with no noise rounds alike all along an edge, so the error lies on a few
-        coefficients. Those are the weakest that hold half of its power between them.
-        """
-        level = GATHERED * rounding
-        while np.minimum(self.power, level).mean() < rounding / 2 and level < self.power.max():
-            level *= 2
-        return math.sqrt(2 * level) if level > GATHERED * rounding else 0
+        self.columns = np.array([samples, self.power, knot, cosine, sine, fourth]).reshape(6, -1)
+        # This goes from -2 to 2 as 2θ goes round, nearly evenly.
+        turn = np.copysign(1 - cosine / (abs(cosine) + abs(sine) + 1e-30), sine)
+        self.cells = (knot * CELLS_PER_KNOT).astype(np.int32) * (DIRECTION_CELLS + 1)
+        self.cells += ((turn + 2) * (DIRECTION_CELLS / 4) + 0.5).astype(np.int32)
 
     def squared_transfer(self, kernel: Floats, smoothed: bool = False) -> Plane:
         """S² as the windows show it: with its zeros a little filled; or only its trend."""
@@ -132,11 +119,11 @@ class Periodogram:
             down, across = (np.arange(size) - size // 2 for size in lags.shape)
             lags *= np.exp(-(down[:, None] ** 2 + across**2) / (TREND * radius_of(kernel)) ** 2)
         overlaps = [
-            np.pad(autocorrelation(window), size // 2)[len(window) - 1 :][:size]
+            np.pad(autocorrelation(window.astype(float)), size // 2)[len(window) - 1 :][:size]
             for window, size in zip(self.windows, lags.shape, strict=True)
         ]
-        transfer = transfer_of(lags * np.outer(*overlaps), self.shape).real
-        return np.maximum(transfer, 1e-14).astype(np.float32)
+        transfer = even_transfer(lags * np.outer(*overlaps), self.whole, self.shape)
+        return np.maximum(transfer, 1e-14).astype(np.float32, order="C")
 
     def fit(
         self,
@@ -144,12 +131,21 @@ class Periodogram:
         noise: float = 0,
         start: Fit | None = None,
         steps: int = MAX_STEPS,
-        smoothed: bool = False,
+        transfer: Plane | None = None,
     ) -> Fit:
-        """`noise` is 0 if it is unknown."""
-        transfer = self.squared_transfer(kernel, smoothed)
+        """`noise` is 0 if it is unknown. `transfer` is S², by default the kernel's."""
+        transfer = self.squared_transfer(kernel) if transfer is None else transfer
         bins = likelihood.gather(self.cells.ravel(), self.columns, transfer.ravel())
-        return fit_bins(bins, radius_of(kernel), noise, start, steps)
+        return fit_bins(bins, max(radius_of(kernel) / self.reduction, 1), noise, start, steps)
+
+    def evenness(self, fit: Fit, transfer: Plane) -> float:
+        """How evenly the scene's power is spread: 0.63 if as the model says, and near 0 if a few
+        coefficients hold it all."""
+        down, across = frequencies(self.shape)
+        signal, noise = fit.spectra(down[::3], across[::3], 0)
+        signal *= transfer[::3, ::3]
+        shares = np.minimum(self.power[::3, ::3] / (signal + noise), 1)
+        return float(np.average(shares, weights=signal / (signal + noise) + 1e-20))
 
 
 def radius_of(kernel: Floats) -> float:
@@ -172,6 +168,7 @@ def fit_bins(
     for _ in range(steps):
         gradient, information = np.einsum("ij,j", penalty, (guess - curves).ravel()), penalty.copy()
         score = likelihood.score(bins, curves, floor, gradient, information)
+        information = np.tril(information) + np.tril(information, -1).T
         step = np.linalg.solve(information, gradient)
         # A scene's power does not climb with frequency, though that would let any blur fit.
         rises, held = np.diff(curves[0]) - MAX_RISE, np.zeros(KNOTS - 1, bool)

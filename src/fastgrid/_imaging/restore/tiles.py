@@ -6,14 +6,15 @@ The solver takes the scene to go on beyond its frame, so a tile is a picture lik
 import itertools
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
-from contextvars import ContextVar
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastgrid._arguments.arrays import Floats, with_nan
+from fastgrid._imaging.restore.canvas import OPEN
+from fastgrid._imaging.restore.frames import inside_frame
 from fastgrid._imaging.restore.holes import bands, fill
 from fastgrid._imaging.restore.solve import restore_plane
 
@@ -24,8 +25,7 @@ OVERLAP = 16  # beyond a kernel's width, to each side of a seam
 THREAD_PIXELS = 128 * 128  # in a plane, that repay a thread
 FADE = 8  # to each side of a seam
 
-# Is told of a blur that is found, and then of the share of the work that is done.
-observer: ContextVar[Callable[[Any], None]] = ContextVar("observer", default=lambda news: None)
+Progress = Callable[[float], object] | None
 
 
 class Problem(NamedTuple):
@@ -34,10 +34,24 @@ class Problem(NamedTuple):
     may_end: bool  # the picture may be `blur`'s own output
 
 
-def copy_filled(plane: NDArray[Any], out: Floats) -> None:
-    for rows in bands(plane.shape):
-        out[rows] = with_nan(plane[rows])
-    fill(out, np.isnan(out))
+@contextmanager
+def mapper(threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """A `map` that runs on so many new threads, or on this one. Ctrl-C does not wait for them."""
+    if not threads:
+        yield map
+        return
+    pool = ThreadPoolExecutor(threads)
+    try:
+        yield pool.map
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def copy_filled(planes: NDArray[Any], out: Floats) -> None:
+    for plane, copy in zip(planes, out, strict=True):
+        for rows in bands(plane.shape):
+            copy[rows] = with_nan(plane[rows])
+        fill(copy, np.isnan(copy))
 
 
 def _spans(side: int, width: int, may_end: bool) -> Iterator[tuple[slice, Floats]]:
@@ -56,37 +70,42 @@ def _spans(side: int, width: int, may_end: bool) -> Iterator[tuple[slice, Floats
 
 
 def restore_planes(
-    planes: NDArray[Any], problem: Problem, out: Floats, workers: int, check: Callable[[], None]
+    planes: NDArray[Any], problem: Problem, out: Floats, workers: int, progress: Progress
+) -> tuple[slice, ...]:
+    """Write to `out`, which starts as zeros. Return the index of what lies inside any frame."""
+    inside = inside_frame(planes)
+    if out[inside].shape != out.shape:
+        copy_filled(planes, out)
+        out[inside] = 0
+    _add_tiles(planes[inside], problem, out[inside], workers, progress)
+    return inside
+
+
+def _add_tiles(
+    planes: NDArray[Any], problem: Problem, out: Floats, workers: int, progress: Progress
 ) -> None:
-    """Add each plane's estimate to `out`, which starts as zeros. `check` runs meanwhile, and may
-    raise."""
     kernel, noise, may_end = problem
-    spans = map(_spans, planes.shape[1:], kernel.shape, [may_end] * 2)
-    jobs = list(itertools.product(range(len(planes)), *spans))
+    height, width = planes.shape[1:]
+    spans = _spans(height, len(kernel), may_end), _spans(width, kernel.shape[1], may_end)
+    tiles = list(itertools.product(range(len(planes)), *spans))
+    left_over = len(tiles) % workers
 
-    def restore(job: Any) -> Floats:
-        index, (rows, down), (cols, across) = job
-        threads = max(workers // len(jobs), 1)
-        edges = not rows.start, rows.stop == out.shape[1], not cols.start, cols.stop == out.shape[2]
-        ends = tuple(may_end and edge for edge in edges)
+    def restore(number: int) -> Floats:
+        index, (rows, down), (cols, across) = tiles[number]
+        # The last few tiles are too few to fill the threads, so they share them.
+        threads = workers // left_over if number >= len(tiles) - left_over else 1
+        edges = rows.start == 0, rows.stop == height, cols.start == 0, cols.stop == width
+        ends = edges if may_end else OPEN
         sharp = restore_plane(with_nan(planes[index, rows, cols]), kernel, noise, threads, ends)
-        return sharp if sharp.shape == planes.shape[1:] else sharp * np.outer(down, across)
+        return sharp if all(edges) else sharp * np.outer(down, across)
 
-    with ExitStack() as stack:
-        results: Iterator[Floats] = map(restore, jobs)
-        if workers > 1 and planes[0].size >= THREAD_PIXELS:
-            pool = ThreadPoolExecutor(workers)
-            stack.callback(pool.shutdown, wait=False, cancel_futures=True)
-            if len(jobs) > 1:
-                results = pool.map(restore, jobs)
-            else:  # This thread's memory is warm, so it takes the longer part.
-                check, results = pool.submit(check).result, iter(list(results))
-        check()
-        for done, ((index, (rows, _), (cols, _)), sharp) in enumerate(
-            zip(jobs, results, strict=True), 1
-        ):
-            out[index, rows, cols] += sharp
-            observer.get()(done / len(jobs))
+    is_worth_threads = len(tiles) > 1 and workers > 1 and height * width >= THREAD_PIXELS
+    with mapper(workers if is_worth_threads else 0) as run:
+        results = run(restore, range(len(tiles)))
+        for done, (index, (rows, _), (cols, _)) in enumerate(tiles, 1):
+            out[index, rows, cols] += next(results)
+            if progress:
+                progress(done / len(tiles))
     for plane in out:  # A tile with no data at all takes the mean of the rest.
         if np.isnan(plane.min()):
             plane[np.isnan(plane)] = np.nanmean(plane)

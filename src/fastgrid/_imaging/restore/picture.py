@@ -1,4 +1,4 @@
-"""What a camera adds that no blur explains: stuck pixels, clipping, rounding and JPEG's blocks."""
+"""Scale a picture for the solver, and find the pixels that are no data: stuck or clipped."""
 
 import math
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.restore import outliers
 from fastgrid._imaging.restore.fourier import Plane
 from fastgrid._imaging.restore.holes import fill
+from fastgrid._imaging.restore.noise import Noise, jpeg_noise, rounding_noise
 from fastgrid._runtime.buffer import Buffer
 
 Mask = NDArray[np.bool_]
@@ -17,11 +18,7 @@ Mask = NDArray[np.bool_]
 STUCK = 6.0  # deviations of the noise by which a stuck pixel stands out
 WIDE = 0.1  # a blur with no larger weight leaves no detail that looks stuck
 CLIPPED = 1e-4  # the least share of the pixels at the highest value that is taken for clipping
-JPEG_BLOCK = 8
-JPEG_RUN = 16  # pixels along a border that are averaged
-# The noise that stands for JPEG's error, over the jump at its blocks' borders. The error gathers
-# at low frequencies, where the spectral fit cannot see it. Chosen on the tuning pictures.
-JPEG_NOISE = 3.7
+MAX_NOISE = 1e4  # which float32 can still hold the products of
 
 
 class Prepared(NamedTuple):
@@ -30,13 +27,17 @@ class Prepared(NamedTuple):
     pixels: Plane
     missing: Mask
     clipped: Mask
-    noise: float  # a floor, for a JPEG
-    rounding: float  # the variance of its error
+    noise: Noise
     offset: float
     scale: float
 
+    def unscaled(self, pixels: Plane) -> Floats:
+        values = np.multiply(pixels, self.scale, dtype=np.float64)
+        values += self.offset
+        return values
 
-def prepare(picture: Floats, kernel: Floats | None) -> Prepared | None:
+
+def prepare(picture: Floats, kernel: Floats | None, stated_noise: float = 0) -> Prepared | None:
     """NaN is missing. None if the picture has fewer than two values. With no kernel, it may be
     sharp, so only the plainest stuck pixels are found."""
     peak = float(np.fmax.reduce(abs(picture), axis=None))
@@ -59,19 +60,9 @@ def prepare(picture: Floats, kernel: Floats | None) -> Prepared | None:
     clipped &= piles_up and (
         math.log2(abs(high) * peak + 1).is_integer() or _is_noisy(pixels, clipped)
     )
-    errors = _jpeg_noise(pixels), _rounding(picture) / spread**2
-    return Prepared(pixels, missing, clipped, *errors, mean * peak, spread * peak)
-
-
-def _rounding(picture: Floats) -> float:
-    """0 unless the values are evenly spaced. A flat area has no error to speak of."""
-    samples = (lines[:: 1 + len(lines) // 32] for lines in (picture, picture.T))
-    rises = np.concatenate([abs(np.diff(lines)).ravel() for lines in samples])
-    steps = np.sort(rises[rises > 1e-12])
-    gaps = np.diff(steps, prepend=0)
-    step = float(gaps.min(initial=1, where=gaps > 1e-12))
-    is_even = abs(steps / step - (steps / step).round()).max(initial=0) < 0.01
-    return float(is_even * min(2 * steps.size / max(rises.size, 1), 1) * step**2 / 12)
+    stated = min(stated_noise / spread / peak, MAX_NOISE)
+    noise = Noise(stated, rounding_noise(picture) / spread, jpeg_noise(pixels))
+    return Prepared(pixels, missing, clipped, noise, mean * peak, spread * peak)
 
 
 def _is_noisy(pixels: Plane, clipped: Mask) -> bool:
@@ -94,30 +85,10 @@ def _stuck(picture: Floats, kernel: Floats | None) -> Mask:
         point = np.pad(kernel / kernel.max(), 1)
         leeways = (0.4, 1.5, 3, 6) if kernel.max() < WIDE else (1.5, 3, 6)
         leeway = next((k for k in leeways if _prominence(point, k / 3).max() < 0.02), math.inf)
-    if leeway == math.inf or min(picture.shape) < JPEG_BLOCK:
+    if leeway == math.inf or min(picture.shape) < 8:
         return np.zeros(picture.shape, bool)
     bends = abs(np.diff(np.diff(picture[:: 1 + len(picture) // 64], 2), 1)).ravel()
     bends = bends[bends > 0]  # Neither NaN nor a flat area tells of the noise.
     noise = np.median(bends) / 0.6745 / math.sqrt(20) if bends.size else 0
     stuck: Mask = _prominence(picture, leeway) > STUCK * noise + 1e-9
     return stuck
-
-
-def _jpeg_noise(pixels: Plane) -> float:
-    """From how much more the picture jumps at every eighth pixel, down and across alike."""
-    if min(pixels.shape) < 8 * JPEG_BLOCK:
-        return 0
-    views = pixels, pixels.T
-    if not all(_block_jump(lines[:: 1 + len(lines) // 128]) for lines in views):
-        return 0
-    # Means along the borders keep the errors of the lowest frequencies, which every block has.
-    runs = (lines[len(lines) % JPEG_RUN :].reshape(-1, JPEG_RUN, lines.shape[1]) for lines in views)
-    return JPEG_NOISE * min(_block_jump(each.mean(axis=1)) for each in runs)
-
-
-def _block_jump(lines: Plane) -> float:
-    jumps = abs(np.diff(lines, 3)).mean(axis=0, dtype=float) / 2
-    phases = np.median(jumps[len(jumps) % JPEG_BLOCK :].reshape(-1, JPEG_BLOCK), axis=0)
-    # A picture that was enlarged jumps at every second or fourth pixel, so in a block's middle too.
-    usual = max(np.median(phases), phases[phases.argmax() - JPEG_BLOCK // 2])
-    return math.sqrt(max(phases.max() ** 2 - (1.15 * usual) ** 2, 0))

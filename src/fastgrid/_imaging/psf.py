@@ -2,8 +2,10 @@
 
 import math
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastgrid._arguments.arrays import Floats, as_grid, loaded, with_nan
 from fastgrid._arguments.scalars import as_real
@@ -106,7 +108,33 @@ class Motion:
         return spread_points(places + np.array(self.reach)[:, None], shape)
 
 
-Blur = Defocus | Gaussian | Motion
+class Shake:
+    """An unsteady camera: any blur that was estimated from a picture, as `find_blur` does."""
+
+    def __init__(self, kernel: ArrayLike) -> None:
+        self._kernel = _checked(kernel)
+
+    @property
+    def reach(self) -> tuple[int, int]:
+        rows, cols = self._kernel.shape
+        return rows // 2, cols // 2
+
+    def kernel(self) -> Floats:
+        """The estimated point-spread function, with odd sides and a sum of 1."""
+        return self._kernel.copy()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Shake) and np.array_equal(self._kernel, other._kernel)
+
+    def __hash__(self) -> int:
+        return hash(self.reach)
+
+    def __repr__(self) -> str:
+        rows, cols = self._kernel.shape
+        return f"Shake({rows} rows by {cols} columns)"
+
+
+Blur = Defocus | Gaussian | Motion | Shake
 
 
 def spread_points(places: Floats, shape: list[int], weights: Floats | float = 1) -> Floats:
@@ -121,20 +149,48 @@ def spread_points(places: Floats, shape: list[int], weights: Floats | float = 1)
 
 
 def as_kernel(psf: object, shape: tuple[int, ...]) -> Floats:
-    """A checked kernel that sums to 1, for a picture of this shape."""
-    given = psf if isinstance(psf, Blur) else as_grid(psf, "psf", zero_is_data=True)
-    sides = (
-        tuple(2 * reach + 1 for reach in given.reach) if isinstance(given, Blur) else given.shape
-    )
-    if sides[0] > shape[0] or sides[1] > shape[1]:
-        raise ValueError(f"psf has shape {sides}, which is larger than the picture's, {shape}")
-    if isinstance(given, Blur):
-        return given.kernel()
-    kernel = with_nan(loaded(given, "psf"))
+    """A checked kernel with odd sides and a sum of 1, for a picture of this shape."""
+    blur = psf if isinstance(psf, Blur) else Shake(cast(ArrayLike, psf))
+    rows, cols = (2 * reach + 1 for reach in blur.reach)
+    if rows > shape[0] | 1 or cols > shape[1] | 1:
+        raise ValueError(f"psf has shape {rows, cols}, which is larger than the picture's, {shape}")
+    return blur.kernel()
+
+
+def _checked(psf: ArrayLike) -> Floats:
+    grid = as_grid(psf, "psf", zero_is_data=True)
+    if math.prod(grid.shape) > MAX_PIXELS:
+        raise ValueError(f"psf is larger than any picture: the limit is {MAX_PIXELS:,} pixels")
+    kernel = with_nan(loaded(grid, "psf"))
     if not np.isfinite(kernel).all():
         raise ValueError("psf must be finite, with no missing cell")
     kernel /= abs(kernel).max() or 1
     if not kernel.sum() > 1e-12:
         raise ValueError("psf must sum to more than 0")
-    normalised: Floats = kernel / kernel.sum()
-    return normalised
+    _check_origin(kernel)
+    normalised: Floats = _trimmed(kernel) / kernel.sum()
+    return np.ascontiguousarray(normalised)
+
+
+def _check_origin(kernel: Floats) -> None:
+    """Fourier methods keep a kernel's origin in the corner, and wrap the rest around."""
+    around_centre = around_corner = 0.0
+    for weights in abs(kernel).sum(axis=1), abs(kernel).sum(axis=0):
+        places, side = np.arange(len(weights)), len(weights)
+        around_centre += np.sum(weights * (places - (side - 1) // 2) ** 2)
+        around_corner += np.sum(weights * np.minimum(places, side - places) ** 2)
+    if 4 * around_corner < around_centre:
+        raise ValueError(
+            "psf seems to have its origin in the corner; move that to the centre, as "
+            "numpy.fft.fftshift does, or pad it with zeros if it is meant as it is"
+        )
+
+
+def _trimmed(kernel: Floats) -> Floats:
+    """With odd sides about SciPy's centre, which is (side - 1) // 2, and no margin of zeros."""
+    for _ in range(2):
+        kernel = np.pad(kernel, [(1 - len(kernel) % 2, 0), (0, 0)])
+        used = np.flatnonzero(kernel.any(axis=1))
+        margin = min(used[0], len(kernel) - 1 - used[-1])
+        kernel = kernel[margin : len(kernel) - margin].T
+    return kernel

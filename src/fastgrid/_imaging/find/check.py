@@ -1,0 +1,78 @@
+"""Refuse a result that shows its blur to be wrong, and say why."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgrid._arguments.arrays import Floats
+from fastgrid._imaging.find import judge
+from fastgrid._imaging.find.evidence import LEAST_SIDE, Evidence
+from fastgrid._imaging.find.patches import as_sample, grey_patch
+from fastgrid._imaging.psf import Defocus, Motion, Shake
+
+SIDE = 448  # of the patch that is judged, or so many widths of the kernel:
+KERNELS = 5
+NO_BLUR_FOUND = (
+    "no blur found: the picture is sharp, or no defocus, motion or shake would sharpen it; "
+    "if you know the blur, give it"
+)
+
+# These were chosen on the tuning pictures of bench/photographs.py.
+SHARPENED = -0.05  # change of density, which no kernel reached when it was turned round
+TURN_MARGIN = 0.3  # of merit
+BACKGROUND_MARGIN = 1.0
+
+
+def required_blur(planes: NDArray[Any], workers: int) -> Defocus | Motion | Shake:
+    if blur := _found(planes, workers):
+        return blur
+    raise ValueError(NO_BLUR_FOUND)
+
+
+def check_result(planes: NDArray[Any], restored: Floats, kernel: Floats, workers: int) -> None:
+    patch = grey_patch(planes, max(SIDE, KERNELS * max(kernel.shape)))
+    sample = as_sample(planes[patch])
+    if sample is None or min(sample.pixels.shape) < max(kernel.shape) + LEAST_SIDE:
+        return
+    evidence = Evidence(sample, kernel)
+    effects = judge.effects(sample, restored[patch], kernel)
+    merit = evidence.support(kernel) + effects.merit
+    for cause, variant, margin in _variants(kernel, effects):
+        other = evidence.support(variant) + judge.trial(sample, variant).merit
+        if other > max(merit + margin, judge.DOUBTFUL):
+            raise _refusal(cause)
+    if merit < judge.DOUBTFUL:
+        if better := _found(planes, workers):
+            raise _refusal(f"{better} fits better")
+        if merit < judge.WRONG:
+            raise _refusal("no other blur was found")
+
+
+def _found(planes: NDArray[Any], workers: int) -> Defocus | Motion | Shake | None:
+    from fastgrid._imaging.find.search import find_blur  # SciPy takes long to import
+
+    return find_blur(planes, workers)
+
+
+def _variants(kernel: Floats, effects: judge.Effects) -> Iterator[tuple[str, Floats, float]]:
+    """What a measured kernel may have been meant to be. Its spectrum is much the same."""
+    turned = kernel[::-1, ::-1]
+    if effects.density > SHARPENED and not np.allclose(kernel, turned):
+        yield "it fits better when turned by 180°, as psf[::-1, ::-1]", turned, TURN_MARGIN
+    border = np.concatenate([kernel[0], kernel[-1], kernel[:, 0], kernel[:, -1]])
+    low, background = np.quantile(border, [0.25, 0.5])
+    if min(kernel.shape) > 5 and background / 2 < low and background < kernel.max() / 2:
+        cleared = np.maximum(kernel - (3 * background - 2 * low), 0)
+        cause = (
+            f"it fits better without its background, {background / kernel.max():.1%} of its peak"
+        )
+        yield cause, cleared / cleared.sum(), BACKGROUND_MARGIN
+
+
+def _refusal(cause: str) -> ValueError:
+    return ValueError(
+        f"the picture contradicts this blur, so restoring it would do harm; {cause}. "
+        "To go on all the same, state a noise above 0"
+    )

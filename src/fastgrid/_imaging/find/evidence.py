@@ -1,0 +1,68 @@
+"""What a picture's spectrum says of a blur, under the model of restore/spectra.py.
+
+A blur is supported if it makes the coefficients likelier than its own trend with no zeros does.
+A smooth trend proves nothing, since the scene itself may be soft.
+"""
+
+import math
+
+import numpy as np
+
+from fastgrid._arguments.arrays import Floats
+from fastgrid._imaging.find.patches import busiest
+from fastgrid._imaging.restore.picture import Prepared
+from fastgrid._imaging.restore.spectra import Periodogram, radius_of
+
+SIDE = 512  # of the patch, times the root of the reduction
+LEAST_SIDE = 32  # of a reduced picture
+REDUCTIONS = (1, 2, 4)
+
+# These were fitted with the weights in judge.py.
+RESOLVED = 1.5  # radius, in reduced pixels, under which a blur has no zeros to show
+UNIT = 0.004  # of the gain in log-likelihood, for a coefficient
+CHANCE = 30.0  # of that gain in all: a small picture reaches this by luck
+COLOUR_WEIGHT = 0.45
+LEAST_EVENNESS = 0.3  # Photographs had 0.47 and more.
+
+
+class Evidence:
+    """A wide blur shows best in the low frequencies, and JPEG's errors spoil the highest. So there
+    is a periodogram for each of a few reductions."""
+
+    def __init__(self, picture: Prepared, kernel: Floats | None = None) -> None:
+        """Given a kernel, it takes only the reductions that can speak of that."""
+        pixels = picture.pixels
+        first, *others = REDUCTIONS[1:] if picture.noise.jpeg else REDUCTIONS
+        others = [each for each in others if kernel is None or _is_resolved(kernel, each)]
+        self.periodograms = [
+            Periodogram(pixels[busiest(pixels, int(SIDE * reduction**0.5))], reduction)
+            for reduction in (first, *others)
+            if min(pixels.shape) >= LEAST_SIDE * reduction
+        ]
+
+    def support(self, kernel: Floats) -> float:
+        """About 0 if the spectrum cannot tell, and a few units either way if it can."""
+        total = 0.0
+        for periodogram in self.periodograms:
+            is_finest = periodogram is self.periodograms[0]
+            if not (is_finest or _is_resolved(kernel, periodogram.reduction)):
+                continue
+            transfer = periodogram.squared_transfer(kernel)
+            fit = periodogram.fit(kernel, transfer=transfer)
+            if (
+                periodogram.evenness(fit, transfer) < LEAST_EVENNESS
+            ):  # a chart, which the model does not suit
+                continue
+            smooth = periodogram.squared_transfer(kernel, smoothed=True)
+            trend = periodogram.fit(kernel, start=fit, transfer=smooth)
+            unit = UNIT * periodogram.reduction + CHANCE / math.prod(periodogram.shape)
+            total += math.asinh((fit.score - trend.score) / unit)
+            if (
+                is_finest
+            ):  # A wrong blur can fit by calling the scene noise, which is then not white.
+                total -= COLOUR_WEIGHT * math.log1p(np.ptp(fit.curves[-1]))
+        return total
+
+
+def _is_resolved(kernel: Floats, reduction: int) -> bool:
+    return radius_of(kernel) >= RESOLVED * reduction

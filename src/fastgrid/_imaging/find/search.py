@@ -1,0 +1,53 @@
+"""Find a picture's blur: propose discs, motions and a shake, and let the judge choose."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastgrid._imaging.find import judge, shake, zeros
+from fastgrid._imaging.find.evidence import Evidence
+from fastgrid._imaging.find.patches import as_sample, grey_patch
+from fastgrid._imaging.psf import Defocus, Motion, Shake
+from fastgrid._imaging.restore.frames import inside_frame
+from fastgrid._imaging.restore.noise import shake_noise
+from fastgrid._imaging.restore.spectra import Periodogram
+from fastgrid._imaging.restore.tiles import mapper
+
+SIDE = 1024  # of the part of a picture that is searched, so that the time does not grow with it
+# A shake is free to fit anything, so it is held to more than a disc or a motion is.
+SHAKE_HANDICAP, SHAKE_OVERSHOOT = 0.5, 0.15
+
+Found = Defocus | Motion | Shake
+
+
+def find_blur(planes: NDArray[Any], workers: int) -> Found | None:
+    planes = planes[inside_frame(planes)]
+    sample = as_sample(planes[grey_patch(planes, SIDE)])
+    if sample is None:
+        return None
+    evidence = Evidence(sample)
+    if not evidence.periodograms:
+        return None
+
+    def merit_of(blur: Found) -> float:
+        kernel, is_shake = blur.kernel(), isinstance(blur, Shake)
+        support = evidence.support(kernel) - (SHAKE_HANDICAP if is_shake else 0)
+        if support + judge.BEST_EFFECTS.merit < judge.FOUND:
+            return -math.inf
+        effects = judge.trial(sample, kernel, shake_noise(planes) if is_shake else 0)
+        if is_shake and effects.overshoot > SHAKE_OVERSHOOT:
+            return -math.inf
+        return support + effects.merit
+
+    def by_zeros(periodogram: Periodogram) -> tuple[float, Found]:
+        blur = zeros.likeliest(periodogram)
+        return merit_of(blur), blur
+
+    with mapper(workers - 1) as run:
+        others = run(by_zeros, evidence.periodograms)
+        estimated = Shake(np.pad(shake.estimate(sample.pixels), 1))
+        last = merit_of(estimated), estimated
+        merit, best = max([*others, last], key=lambda candidate: candidate[0])
+    return best if merit > judge.FOUND else None
