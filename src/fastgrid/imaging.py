@@ -236,7 +236,12 @@ def restore(
     result = np.zeros(raster.shape)
     out = _planes(result, axis)
     # Without a blur, nothing but the caller's word tells noise from detail.
-    if kernel.size == 1 and (distance or not noise):
+    is_blurred = kernel.size > 1
+    if noise:
+        has_work = is_blurred or not distance
+    else:
+        has_work = is_blurred and check.has_room(planes.shape[1:], kernel)
+    if not has_work:
         tiles.copy_filled(planes, out)
         return xarray.in_order_of(blurred, result)
     least_noise = max(noise, shake_noise(planes)) if isinstance(psf, Shake) else noise

@@ -13,6 +13,7 @@ from files import ACROSS, ASCII_HEADER, GRID, MAZE, UTM, assert_sites, load, sav
 from numpy.testing import assert_allclose
 from PIL import Image
 from rasterio.transform import Affine
+from scenes import photograph, shake
 from scipy import ndimage, signal
 
 import fastgrid
@@ -188,6 +189,23 @@ def test_restore_clips_only_integer_formats(run):
     assert_allclose(np.load("b.npy"), restored, atol=1e-3)
     assert_allclose(load("b.png"), restored.clip(0, 255), atol=0.501)
     assert load("c.png").ndim == 3
+
+
+@pytest.mark.parametrize(("suffix", "tolerance"), [("npy", 1e-3), ("csv", 1e-3), ("png", 0.5)])
+def test_a_found_shake_can_be_given_again(run, suffix, tolerance):
+    np.save("a.npy", photograph(shake(11))[:128, :128])
+    report = run(f"restore a.npy b.npy --save-psf psf.{suffix} --plot c.png")
+    assert report.startswith("found Shake(1")
+    run(f"restore a.npy c.npy {report.partition(' use ')[2]}")
+    assert_allclose(np.load("c.npy"), np.load("b.npy"), atol=tolerance)
+
+
+def test_a_stack_is_no_psf(refuse):
+    np.save("a.npy", photograph(shake(11)))
+    page = Image.new("L", (5, 5), 9)
+    page.save("psf.tif", save_all=True, append_images=[page, page])
+    assert "psf.tif: is a stack of 3 pages" in refuse("restore a.npy b.npy --psf psf.tif")
+    assert "is an input" in refuse("restore a.npy b.npy --save-psf a.npy")
 
 
 def test_restore_finds_a_blur_or_takes_one(run, refuse, rng):

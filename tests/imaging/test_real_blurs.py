@@ -1,13 +1,13 @@
 """Blurs of lenses and cameras, on crops of generated scenes."""
 
 import io
-from functools import cache
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from PIL import Image
-from scipy import ndimage, signal
+from scenes import FRAME, photograph, psnr, scene
+from scipy import ndimage
 
 from fastgrid import Defocus, Gaussian, Motion, blur, find_blur, restore
 from fastgrid._imaging.diamond import kernel_of
@@ -17,28 +17,6 @@ from fastgrid._imaging.restore.picture import prepare
 LOPSIDED = np.array(
     [[0, 0, 0, 5, 1, 0], [0, 0, 2, 0, 0, 3], [4, 1, 0, 0, 0, 0], [0, 6, 0, 0, 0, 0]]
 )
-FRAME = np.s_[32:-32, 32:-32]
-
-
-@cache
-def scene(side=320):
-    """Dead leaves: discs of all sizes, which have the spectrum and the edges of a photograph."""
-    rng, picture = np.random.default_rng(5), np.full((side, side), 128.0)
-    rows, cols = np.ogrid[:side, :side]
-    for radius in np.sort(2.5 / rng.uniform(0.002, 1, 2500) ** 0.5)[::-1]:
-        row, col = rng.uniform(0, side, 2)
-        picture[(rows - row) ** 2 + (cols - col) ** 2 < radius**2] = rng.uniform(20, 235)
-    return picture
-
-
-def photograph(psf, noise=1.0, gain=1.0):
-    kernel = psf.kernel() if hasattr(psf, "kernel") else psf / psf.sum()
-    blurred = signal.fftconvolve(gain * scene(), kernel, "same")[FRAME]
-    return np.round(blurred + np.random.default_rng(6).normal(0, noise, blurred.shape))
-
-
-def psnr(picture, gain=1.0, part=np.s_[:, :]):
-    return -10 * np.log10(np.mean((picture / gain - scene()[FRAME])[part] ** 2) / 255**2)
 
 
 def test_kernels_follow_their_definitions():
@@ -62,32 +40,6 @@ def test_a_known_blur_is_undone_to_the_border(level, psf):
     restored = restore(blurred, psf=psf)
     assert psnr(restored) > psnr(blurred) + 3
     assert psnr(restored, part=np.s_[:4]) > psnr(blurred, part=np.s_[:4]) + 1.5
-
-
-@pytest.mark.parametrize("psf", [Defocus(2.5), Defocus(11), Motion(8, 160), Motion(21, 62)])
-def test_a_blur_is_found(psf):
-    blurred = photograph(psf)
-    found = find_blur(np.dstack([blurred] * 3).astype("u1"), channel_axis=-1)
-    assert list(vars(found).values()) == pytest.approx(list(vars(psf).values()), rel=0.04)
-    assert psnr(restore(blurred)) > psnr(restore(blurred, psf=psf)) - 0.5
-
-
-def test_a_sharp_picture_has_no_blur(rng):
-    for picture in scene(), rng.random((99, 99)), np.ones((99, 99)), [[1, 2]]:
-        assert find_blur(picture) is None
-    with pytest.raises(ValueError, match="no blur found"):
-        restore(scene())
-
-
-def test_a_plainly_wrong_blur_is_refused():
-    blurred = photograph(Motion(9, 0))
-    for wrong in {"distance": 5}, {"psf": Gaussian(4)}:
-        with pytest.raises(ValueError, match=r"contradicts.*Motion\(length=[89]"):
-            restore(blurred, **wrong)
-        trusted = restore(blurred, **wrong, noise=1)
-        assert abs(trusted.mean() - blurred.mean()) < 1 < np.std(trusted - blurred)
-    for radius in 4.5, 5.5:
-        assert psnr(restore(photograph(Defocus(5)), psf=Defocus(radius))) > 15
 
 
 def test_more_bits_are_never_worse():

@@ -132,7 +132,8 @@ def test_any_shape_gives_a_sane_picture(shape, distance, noise):
     blurred = degrade(sharp, distance)
     restored = fastgrid.restore(blurred, distance, noise=noise)
     assert restored.shape == shape
-    assert rms(restored - sharp) <= 1.3 * rms(blurred - sharp) + 1
+    leeway = 1.3 if noise else 1  # A stated noise has the picture restored, however small.
+    assert rms(restored - sharp) <= leeway * rms(blurred - sharp) + bool(noise)
     assert abs(restored.mean() - blurred.mean()) < 8
 
 

@@ -13,7 +13,7 @@ from fastgrid._imaging.restore.noise import shake_noise
 from fastgrid._io import formats, pictures
 from fastgrid._io.dataset import Array, Dataset
 from fastgrid._io.errors import check_suffix, naming
-from fastgrid.cli._options import check_outputs, real_number, whole_number
+from fastgrid.cli._options import check_outputs, note, real_number, whole_number
 from fastgrid.cli._pictures import add_files, read_picture
 from fastgrid.cli._progress import Progress
 from fastgrid.imaging import Defocus, Gaussian, Motion, find_blur, restore
@@ -42,6 +42,8 @@ def main(argv: list[str]) -> None:
         sharp = restore(
             planes, args.distance, psf=psf, noise=args.noise, channel_axis=0, progress=show
         )
+        if np.array_equal(sharp, planes):
+            note("restore", "nothing changed: the picture is flat or tiny, or the blur is a point")
         if np.ma.is_masked(planes):
             np.copyto(sharp, planes.data, where=np.ma.getmaskarray(planes))
         progress.stage = "writing"

@@ -1,5 +1,6 @@
 """Refuse a result that shows its blur to be wrong, and say why."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,11 +19,14 @@ NO_BLUR_FOUND = (
     "no blur found: the picture is sharp, or no defocus, motion or shake would sharpen it; "
     "if you know the blur, give it"
 )
+GO_ON = "To go on all the same, state a noise above 0"
 
 # These were chosen on the tuning pictures of bench/photographs.py.
+ROOM = 2.5  # widths of the kernel in a picture's side; with less, a tenth of results were worse
 SHARPENED = -0.05  # change of density, which no kernel reached when it was turned round
 TURN_MARGIN = 0.3  # of merit
 BACKGROUND_MARGIN = 1.0
+ALIKE = 0.9  # as two discs are whose radii differ by a tenth
 
 
 def required_blur(planes: NDArray[Any], workers: int) -> Defocus | Motion | Shake:
@@ -31,10 +35,23 @@ def required_blur(planes: NDArray[Any], workers: int) -> Defocus | Motion | Shak
     raise ValueError(NO_BLUR_FOUND)
 
 
+def has_room(shape: tuple[int, ...], kernel: Floats) -> bool:
+    """Whether a picture holds enough to fit its scene and its noise. A blur that is too large for
+    a fair picture is an error."""
+    sides = zip(kernel.shape, shape, strict=True)
+    is_cramped = any(width > 1 and ROOM * width > side for width, side in sides)
+    if is_cramped and min(shape) >= LEAST_SIDE:
+        raise ValueError(
+            f"the blur has shape {kernel.shape}, which is too large for a picture of {shape}: "
+            f"restoring it could do harm. {GO_ON}"
+        )
+    return not is_cramped and math.prod(shape) >= LEAST_SIDE**2
+
+
 def check_result(planes: NDArray[Any], restored: Floats, kernel: Floats, workers: int) -> None:
     patch = grey_patch(planes, max(SIDE, KERNELS * max(kernel.shape)))
     sample = as_sample(planes[patch])
-    if sample is None or min(sample.pixels.shape) < max(kernel.shape) + LEAST_SIDE:
+    if sample is None or min(sample.pixels.shape) < LEAST_SIDE:
         return
     evidence = Evidence(sample, kernel)
     effects = judge.effects(sample, restored[patch], kernel)
@@ -43,11 +60,22 @@ def check_result(planes: NDArray[Any], restored: Floats, kernel: Floats, workers
         other = evidence.support(variant) + judge.trial(sample, variant).merit
         if other > max(merit + margin, judge.DOUBTFUL):
             raise _refusal(cause)
-    if merit < judge.DOUBTFUL:
-        if better := _found(planes, workers):
-            raise _refusal(f"{better} fits better")
+    if merit >= judge.DOUBTFUL:
+        return
+    better = _found(planes, workers)
+    if better is None:
         if merit < judge.WRONG:
             raise _refusal("no other blur was found")
+    elif _likeness(kernel, better.kernel()) < ALIKE:
+        raise _refusal(f"{better} fits better")
+
+
+def _likeness(first: Floats, second: Floats) -> float:
+    """The highest correlation of two kernels, at any shift."""
+    shape, axes = np.add(first.shape, second.shape).tolist(), (0, 1)
+    product = np.fft.rfft2(first, shape) * np.fft.rfft2(second, shape).conj()
+    highest = np.fft.irfft2(product, shape, axes).max()
+    return float(highest / np.sqrt(np.sum(first**2) * np.sum(second**2)))
 
 
 def _found(planes: NDArray[Any], workers: int) -> Defocus | Motion | Shake | None:
@@ -73,6 +101,5 @@ def _variants(kernel: Floats, effects: judge.Effects) -> Iterator[tuple[str, Flo
 
 def _refusal(cause: str) -> ValueError:
     return ValueError(
-        f"the picture contradicts this blur, so restoring it would do harm; {cause}. "
-        "To go on all the same, state a noise above 0"
+        f"the picture contradicts this blur, so restoring it would do harm; {cause}. {GO_ON}"
     )

@@ -39,6 +39,8 @@ class Evidence:
             for reduction in (first, *others)
             if min(pixels.shape) >= LEAST_SIDE * reduction
         ]
+        if self.periodograms and picture.noise.gathered(self.periodograms[0]):
+            self.periodograms = []  # The model cannot fit a chart whose only noise is rounding.
 
     def support(self, kernel: Floats) -> float:
         """About 0 if the spectrum cannot tell, and a few units either way if it can."""

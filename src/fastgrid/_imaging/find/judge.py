@@ -47,9 +47,6 @@ class Effects(NamedTuple):
         )
 
 
-BEST_EFFECTS = Effects(0, LEAST_DENSITY, 0)
-
-
 def trial(sample: Prepared, kernel: Floats, noise: float = 0) -> Effects:
     """Restore a patch."""
     window = busiest(sample.pixels, max(SIDE, KERNELS * max(kernel.shape)))

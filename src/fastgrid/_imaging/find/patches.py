@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgrid._arguments.arrays import with_nan
-from fastgrid._imaging.restore.overlays import find_overlay
+from fastgrid._imaging.restore.overlays import find_overlay, relative
 from fastgrid._imaging.restore.picture import Prepared, prepare
 
 SAMPLES = 32  # along a side of the window
@@ -43,7 +43,7 @@ def as_sample(patch: NDArray[Any]) -> Prepared | None:
     bends = np.zeros_like(picture.pixels)
     bends[1:-1] = np.diff(picture.pixels, 2, axis=0)
     bends[:, 1:-1] += np.diff(picture.pixels, 2, axis=1)
-    overlay = find_overlay(bends, picture)
+    overlay = find_overlay(relative(bends))
     if 0 < overlay.mean() < MOST_OVERLAID:
         return prepare(np.where(overlay, np.nan, with_nan(patch)), None)
     return picture

@@ -16,6 +16,7 @@ from fastgrid._imaging.restore.spectra import Periodogram
 from fastgrid._imaging.restore.tiles import mapper
 
 SIDE = 1024  # of the part of a picture that is searched, so that the time does not grow with it
+LEAST_SUPPORT = 0.3  # Smoothing noise away also makes gradients sparse, whatever the blur.
 # A shake is free to fit anything, so it is held to more than a disc or a motion is.
 SHAKE_HANDICAP, SHAKE_OVERSHOOT = 0.5, 0.15
 
@@ -32,14 +33,16 @@ def find_blur(planes: NDArray[Any], workers: int) -> Found | None:
         return None
 
     def merit_of(blur: Found) -> float:
-        kernel, is_shake = blur.kernel(), isinstance(blur, Shake)
-        support = evidence.support(kernel) - (SHAKE_HANDICAP if is_shake else 0)
-        if support + judge.BEST_EFFECTS.merit < judge.FOUND:
+        kernel = blur.kernel()
+        support = evidence.support(kernel)
+        if support < LEAST_SUPPORT:
             return -math.inf
-        effects = judge.trial(sample, kernel, shake_noise(planes) if is_shake else 0)
-        if is_shake and effects.overshoot > SHAKE_OVERSHOOT:
+        if not isinstance(blur, Shake):
+            return support + judge.trial(sample, kernel).merit
+        effects = judge.trial(sample, kernel, shake_noise(planes))
+        if effects.overshoot > SHAKE_OVERSHOOT:
             return -math.inf
-        return support + effects.merit
+        return support + effects.merit - SHAKE_HANDICAP
 
     def by_zeros(periodogram: Periodogram) -> tuple[float, Found]:
         blur = zeros.likeliest(periodogram)

@@ -47,6 +47,7 @@ BALANCE = 0.8  # how far the scene's main directions are evened out, from 0 to 1
 RIDGE = 0.05
 FIT_STEPS = 20
 FAINT = 0.23  # of a typical weight of the kernel
+HAZE = 2.5  # times the window's median, under which weights are noise
 ISLAND = 0.05  # of the largest island's mass
 MARGIN, GROWTH = 2, 0.05  # room around the support: pixels, and a share of its width
 SMOOTHEST, ROUGHEST = 1.0, 1.4  # of ‖∇k‖² / ‖k‖², which is about that for a thin line
@@ -65,6 +66,8 @@ def estimate(picture: Plane) -> Floats:
             margin = MARGIN + int(GROWTH * max(kernel.shape))
             kernel = framed(kernel, margin, int(widest * zoom) + 2)
         if level:
+            # The spectrum is the same either way round, so in texture the turns may take either.
+            kernel = min(kernel, kernel[::-1, ::-1], key=scale.cost)
             kernel = framed(thinned(resized(kernel, STEP)), 1, int(widest * zoom * STEP) + 2)
     return framed(kernel, 0, widest).astype(np.float64)
 
@@ -105,6 +108,14 @@ class Scale:
     def turn(self, kernel: Plane, penalty: float) -> Plane:
         transfer = self.torus.transfer(kernel)
         return self._fit(kernel, transfer, gradients(self._cartoon(transfer, penalty)))
+
+    def cost(self, kernel: Plane) -> float:
+        """What the best cartoon under a kernel leaves unexplained, and pays for its gradients."""
+        transfer = self.torus.transfer(kernel)
+        cartoon = self._cartoon(transfer, LAST_PENALTY)
+        misfit = self.waves - transfer * self.torus.waves(cartoon)
+        prices = np.minimum(STIFFEST * squares(gradients(cartoon)), LAST_PENALTY)
+        return self.torus.dot(misfit, misfit) + float(prices.sum())
 
     def _cartoon(self, transfer: Waves, penalty: float) -> Plane:
         """By half-quadratic splitting: drop the weak gradients, and solve near the rest."""
@@ -203,7 +214,8 @@ def pruned(kernel: Plane) -> Plane:
     are judged after smoothing, and against a typical weight rather than the peak."""
     smooth = ndimage.convolve(kernel, np.outer([1, 2, 1], [1, 2, 1]) / 16, mode="constant")
     typical = np.exp(np.average(np.log(smooth + 1e-12), weights=smooth))
-    islands, _ = ndimage.label(smooth > FAINT * typical, np.ones((3, 3)))
+    haze = min(HAZE * np.median(smooth), smooth.max() / 2)
+    islands, _ = ndimage.label(smooth > max(FAINT * typical, haze), np.ones((3, 3)))
     masses = np.bincount(islands.ravel(), kernel.ravel())
     masses[0] = 0
     kept: Plane = kernel * (masses > ISLAND * masses.max())[islands]

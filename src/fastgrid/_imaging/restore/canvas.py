@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.restore.fourier import Plane, Waves
 from fastgrid._imaging.restore.holes import fill
-from fastgrid._imaging.restore.overlays import find_overlay
+from fastgrid._imaging.restore.overlays import find_overlay, find_specks, relative
 from fastgrid._imaging.restore.picture import Mask, Prepared
 from fastgrid._imaging.restore.spectra import Periodogram
 from fastgrid._imaging.restore.torus import Torus, dot
@@ -37,8 +37,8 @@ LEEWAY = 1.0  # in noise variances, for each unknown of an open border; crops to
 # With less noise than this, in a picture scaled to ±1, what is unknown beyond the frame outweighs
 # it: trusting the data further spreads ghosts of the border over the picture.
 OPEN_NOISE = 5e-4
-WEAK_TRANSFER = 0.1  # of the mean of S²
-OUTLIER = 7.0  # deviations of the noise
+WEAK_TRANSFER = 0.07  # of the mean of S²
+LEAK_SHARE = 0.4
 MAX_STEPS = 400  # only data with next to no noise come near it
 
 # R past this shuts a frequency out just as well, and float32 must hold its products.
@@ -81,18 +81,28 @@ class Canvas:
         self.clipped[self.frame] = picture.clipped
         self.ceiling = picture.pixels.max()
         self.scene: Scene | None = None
-        self.overlay = overlay = find_overlay(self._unexplained()[self.frame], picture)
-        if overlay.any():
-            self.unknown[self.frame] |= overlay
-            self.clipped[self.frame] &= ~overlay
-            self.blurred = self._extended(fill(picture.pixels.copy(), overlay))
-            self.waves = torus.waves(self.blurred)
+        unexplained = self._unexplained()
+        if (specks := find_specks(unexplained)).any():
+            self._leave_out(specks)
+            unexplained = self._unexplained()
+        self.overlay = find_overlay(unexplained)
+        self._leave_out(self.overlay)
         self.fit()
 
+    def _leave_out(self, pixels: Mask) -> None:
+        if pixels.any():
+            self.unknown[self.frame] |= pixels
+            self.clipped[self.frame] &= ~pixels
+            self.blurred = self._extended(fill(self.blurred[self.frame], pixels))
+            self.waves = self.torus.waves(self.blurred)
+
     def _unexplained(self) -> Plane:
-        """The picture at the frequencies that the blur all but removes."""
+        """The picture at the frequencies that the blur all but removes, over its usual size."""
         weak = np.float32(WEAK_TRANSFER * np.sum(self.kernel**2))
-        return self.torus.pixels(self.waves * (weak / (self.squared + weak)))
+        gains = weak / (self.squared + weak)
+        # A little of the scene's own edges gets through.
+        leak = float(np.mean(gains[::3] ** 2 * self.squared[::3])) ** 0.5
+        return relative(self.torus.pixels(self.waves * gains)[self.frame], LEAK_SHARE * leak)
 
     def fit(self) -> None:
         periodogram = Periodogram(self.blurred[self.frame])
@@ -131,17 +141,6 @@ class Canvas:
         self.waves = torus.waves(self.blurred)
         step: Waves = (self.waves - explained) * self.transfer.conj() * inverse
         return step if centre is None else centre + step
-
-    def drop_outliers(self, estimate: Waves) -> bool:
-        """Take lone pixels that an estimate cannot explain for missing. Return whether any were."""
-        misfit = abs(self.torus.pixels(self.waves - self.transfer * estimate))
-        places = np.flatnonzero((misfit > OUTLIER * self.variance**0.5) & ~self.unknown)
-        steps = np.delete(np.add.outer(np.arange(-2, 3) * misfit.shape[1], range(-2, 3)), 12)
-        around = misfit.take(places + steps[:, None])
-        lone = misfit.take(places) > np.maximum(1.2 * around.max(axis=0), 4 * around.mean(axis=0))
-        self.unknown.put(places[lone], True)
-        self.clipped.put(places[lone], False)
-        return bool(lone.any())
 
     def try_ends(self, ends: Ends, wiener: Waves, stiffness: float) -> Waves:
         """Wiener's estimate for a scene that ends, if that is as likely; else the one given."""

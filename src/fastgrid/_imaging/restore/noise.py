@@ -18,9 +18,6 @@ JPEG_RUN = 16  # pixels along a block's border that are averaged
 # JPEG's error gathers at low frequencies, where the fit cannot see it. This is the noise that
 # stands for it, over the jump at the blocks' borders.
 JPEG_NOISE = 3.7
-# The most of P times the frequency squared. Under a wide blur, JPEG's finest errors would pass for
-# a scene that is all grain.
-JPEG_DETAIL = 0.1
 SHAKE_NOISE = 0.008  # of the picture's range
 GATHERED = 2.0  # times its variance: white noise has half of its power under 0.7
 
@@ -36,12 +33,8 @@ class Noise(NamedTuple):
         self, periodogram: Periodogram, kernel: Floats, down: Plane, across: Plane
     ) -> tuple[Plane, Plane]:
         """P and N of spectra.py, at some frequencies."""
-        floor = max(self.stated, self.jpeg, self.gathered(periodogram))
-        fit = periodogram.fit(kernel, floor)
-        signal, noise = fit.spectra(down, across, max(floor, self.rounding))
-        if self.jpeg:
-            signal /= 1 + signal * (down**2 + across**2) / JPEG_DETAIL
-        return signal, noise
+        floor = float(max(*self, self.gathered(periodogram)))
+        return periodogram.fit(kernel).spectra(down, across, floor)
 
     def gathered(self, periodogram: Periodogram) -> float:
         """The noise to assume if the rounding error is far from white; otherwise 0.

@@ -16,7 +16,7 @@ from fastgrid._runtime.buffer import Buffer
 Mask = NDArray[np.bool_]
 
 STUCK = 6.0  # deviations of the noise by which a stuck pixel stands out
-WIDE = 0.1  # a blur with no larger weight leaves no detail that looks stuck
+LEEWAYS = (1.5, 3, 6)  # times its neighbours' range: the least under which no point looks stuck
 CLIPPED = 1e-4  # the least share of the pixels at the highest value that is taken for clipping
 MAX_NOISE = 1e4  # which float32 can still hold the products of
 
@@ -83,8 +83,7 @@ def _stuck(picture: Floats, kernel: Floats | None) -> Mask:
     leeway = 6.0
     if kernel is not None:
         point = np.pad(kernel / kernel.max(), 1)
-        leeways = (0.4, 1.5, 3, 6) if kernel.max() < WIDE else (1.5, 3, 6)
-        leeway = next((k for k in leeways if _prominence(point, k / 3).max() < 0.02), math.inf)
+        leeway = next((k for k in LEEWAYS if _prominence(point, k / 3).max() < 0.02), math.inf)
     if leeway == math.inf or min(picture.shape) < 8:
         return np.zeros(picture.shape, bool)
     bends = abs(np.diff(np.diff(picture[:: 1 + len(picture) // 64], 2), 1)).ravel()

@@ -34,7 +34,6 @@ class Round(NamedTuple):
 # The first threshold is high because the noisy picture has to be its own pilot.
 ROUNDS = (Round(0.8, 0, 6.0), Round(0.4, 1.0, 0.6), Round(2.0, 0.4, 0.6))
 TRUST = 27.0  # frequencies with a higher ratio of signal to noise bypass the shrinkage
-REFITS = 2  # The plainest outliers raise the fitted noise, and so hide the rest.
 
 
 class Lesson(NamedTuple):
@@ -95,12 +94,7 @@ def rounds(canvas: Canvas, ends: Ends = OPEN) -> Iterator[Lesson]:
 def _wiener(canvas: Canvas, ends: Ends) -> Waves:
     stiffness = ROUNDS[0].stiffness
     wiener = canvas.solve(None, stiffness * canvas.ratio)
-    is_guessed = bool(canvas.unknown[canvas.frame].any())
-    for _ in range(REFITS):
-        if canvas.drop_outliers(wiener):
-            canvas.solve(None, stiffness * canvas.ratio)
-        elif not is_guessed:
-            break
+    if canvas.unknown[canvas.frame].any():
         canvas.fit()  # Those pixels misled it, before they were solved for.
-        wiener, is_guessed = canvas.solve(None, stiffness * canvas.ratio), False
+        wiener = canvas.solve(None, stiffness * canvas.ratio)
     return canvas.try_ends(ends, wiener, stiffness) if any(ends) else wiener

@@ -38,7 +38,6 @@ DIRECTION_PENALTY = 600.0  # on the slopes of each g, and a tenth of it on their
 COLOUR_PENALTY = 1e4  # on the slope of n for a blur of radius 1; it falls as 1 / radius²
 LIFT = 0.5  # how far n is raised towards its peak
 TREND = 1.2  # in radii of the blur: the lags that shape S² but for its zeros
-FLOOR_SHARE = 0.1  # of a stated noise's power, that the fit may not take for the scene
 MAX_RISE = 0.1  # of f from knot to knot
 MAX_SAMPLES = 120_000  # a tuning picture's size: a larger one must not outvote the penalties
 
@@ -50,7 +49,6 @@ TABLE_STEPS = 128  # from knot to knot
 DIRECTION_CELLS = 12
 ANCHOR_PENALTY = 0.01  # on leaving the first guess, which settles what the data leave open
 RISE_PENALTY = 1e6
-STATED_PENALTY = 1.0  # on leaving a stated noise level: it rules on tiny pictures only
 MAX_STEPS = 30
 MAX_STEP = 1.5  # in log power, as the likelihood is far from quadratic
 TOLERANCE = 0.02  # in log power
@@ -62,8 +60,8 @@ class Fit(NamedTuple):
     curves: Floats  # a row each, with a value at each knot
     score: float  # the log-likelihood of a coefficient
 
-    def spectra(self, down: Plane, across: Plane, noise: float) -> tuple[Plane, Plane]:
-        """P and N at some frequencies, as variances of a pixel."""
+    def spectra(self, down: Plane, across: Plane, floor: float) -> tuple[Plane, Plane]:
+        """P and N at some frequencies, as variances of a pixel. N is at least the floor's square."""
         knot, *harmonics = _coordinates(down, across)
         index = (knot * TABLE_STEPS + 0.5).astype(np.intp)
         places = np.arange(index.max() + 1) / TABLE_STEPS
@@ -75,7 +73,7 @@ class Fit(NamedTuple):
             logs += curve.take(index) * harmonic
         # An n that is not flat betrays banding, whose steps are far stronger than its mean power.
         n += LIFT * (n[index.min() :].max() - n)
-        return np.exp(logs), np.maximum(np.exp(n) + _floor(noise), noise**2).take(index)
+        return np.exp(logs), np.maximum(np.exp(n) + NOISE_FLOOR, floor**2).take(index)
 
 
 def _coordinates(down: Plane, across: Plane) -> tuple[Plane, Plane, Plane, Plane]:
@@ -128,15 +126,14 @@ class Periodogram:
     def fit(
         self,
         kernel: Floats,
-        noise: float = 0,
         start: Fit | None = None,
         steps: int = MAX_STEPS,
         transfer: Plane | None = None,
     ) -> Fit:
-        """`noise` is 0 if it is unknown. `transfer` is S², by default the kernel's."""
+        """`transfer` is S², by default the kernel's."""
         transfer = self.squared_transfer(kernel) if transfer is None else transfer
         bins = likelihood.gather(self.cells.ravel(), self.columns, transfer.ravel())
-        return fit_bins(bins, max(radius_of(kernel) / self.reduction, 1), noise, start, steps)
+        return fit_bins(bins, max(radius_of(kernel) / self.reduction, 1), start, steps)
 
     def evenness(self, fit: Fit, transfer: Plane) -> float:
         """How evenly the scene's power is spread: 0.63 if as the model says, and near 0 if a few
@@ -159,15 +156,15 @@ def radius_of(kernel: Floats) -> float:
 
 
 def fit_bins(
-    bins: Floats, radius: float, noise: float = 0, start: Fit | None = None, steps: int = MAX_STEPS
+    bins: Floats, radius: float, start: Fit | None = None, steps: int = MAX_STEPS
 ) -> Fit:
     """By Fisher scoring."""
     bins[:, 0] *= min(1.0, MAX_SAMPLES / bins[:, 0].sum())
-    guess, penalty = _first_guess(bins, noise), _penalty(radius, noise)
-    curves, floor = (start.curves if start else guess).copy(), _floor(noise)
+    guess, penalty = _first_guess(bins), _penalty(radius)
+    curves = (start.curves if start else guess).copy()
     for _ in range(steps):
         gradient, information = np.einsum("ij,j", penalty, (guess - curves).ravel()), penalty.copy()
-        score = likelihood.score(bins, curves, floor, gradient, information)
+        score = likelihood.score(bins, curves, NOISE_FLOOR, gradient, information)
         information = np.tril(information) + np.tril(information, -1).T
         step = np.linalg.solve(information, gradient)
         # A scene's power does not climb with frequency, though that would let any blur fit.
@@ -184,30 +181,24 @@ def fit_bins(
     return Fit(curves, score / 2 / bins[:, 0].sum())
 
 
-def _floor(noise: float) -> float:
-    return FLOOR_SHARE * noise**2 + NOISE_FLOOR
-
-
-def _first_guess(bins: Floats, noise: float) -> Floats:
+def _first_guess(bins: Floats) -> Floats:
     """A power law with the picture's variance, over white noise as strong as the quietest bins."""
     samples, power, knot, *_, transfer = bins.T
     law = np.exp(FIRST_SLOPE * knot) * transfer
     level = (np.sum(samples * power) + NOISE_FLOOR) / np.sum(samples * law)
     quiet = np.median(power[law <= np.sort(law)[len(law) // 10]])
-    # From a stated noise far under the true one, the fit would never climb.
-    noise_power = max(noise**2, quiet / 1000) if noise else quiet
     guess = np.zeros((5, KNOTS))
     guess[0] = np.log(level) + FIRST_SLOPE * np.arange(KNOTS)
-    guess[-1] = np.log(noise_power + NOISE_FLOOR)
+    guess[-1] = np.log(quiet + NOISE_FLOOR)
     return guess
 
 
-def _penalty(radius: float, noise: float) -> Floats:
+def _penalty(radius: float) -> Floats:
     """The quadratic form that keeps the curves smooth."""
     size = np.eye(KNOTS)
     slope, bend = (rows.T @ rows for rows in (np.diff(size, n, axis=0) for n in (1, 2)))
     directional = DIRECTION_PENALTY * (slope + size / 10)
-    colour = COLOUR_PENALTY / radius**2 * slope + STATED_PENALTY * bool(noise) * size
+    colour = COLOUR_PENALTY / radius**2 * slope
     penalty = ANCHOR_PENALTY * np.eye(5 * KNOTS)
     for k, block in enumerate([BEND_PENALTY * bend, *[directional] * 3, colour]):
         curve = slice(k * KNOTS, (k + 1) * KNOTS)
