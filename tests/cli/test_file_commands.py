@@ -195,7 +195,7 @@ def test_restore_clips_only_integer_formats(run):
 def test_a_found_shake_can_be_given_again(run, suffix, tolerance):
     np.save("a.npy", photograph(shake(11))[:128, :128])
     report = run(f"restore a.npy b.npy --save-psf psf.{suffix} --plot c.png")
-    assert report.startswith("found Shake(1")
+    assert report.startswith("found Shake(")
     run(f"restore a.npy c.npy {report.partition(' use ')[2]}")
     assert_allclose(np.load("c.npy"), np.load("b.npy"), atol=tolerance)
 

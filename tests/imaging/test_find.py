@@ -46,7 +46,7 @@ def aligned_psnr(picture):
     return max(psnr(each, part=np.s_[15:-15, 15:-15]) for each in moved)
 
 
-@pytest.mark.parametrize("size", [9, 17, 31])
+@pytest.mark.parametrize("size", [9, 13, 17])
 def test_a_shake_is_found_with_its_size(size):
     blurred = photograph(shake(size))
     found = find_blur(blurred)

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgrid._arguments.arrays import Floats
+from fastgrid._arguments.arrays import Floats, with_nan
 from fastgrid._imaging.find import judge
-from fastgrid._imaging.find.evidence import LEAST_SIDE, Evidence
-from fastgrid._imaging.find.patches import as_sample, grey_patch
+from fastgrid._imaging.find.evidence import Evidence
+from fastgrid._imaging.find.patches import LEAST_SIDE, as_sample, grey_patch, without
 from fastgrid._imaging.psf import Defocus, Motion, Shake
 
 SIDE = 448  # of the patch that is judged, or so many widths of the kernel:
@@ -50,8 +50,10 @@ def has_room(shape: tuple[int, ...], kernel: Floats) -> bool:
 
 def check_result(planes: NDArray[Any], restored: Floats, kernel: Floats, workers: int) -> None:
     patch = grey_patch(planes, max(SIDE, KERNELS * max(kernel.shape)))
-    sample = as_sample(planes[patch])
-    if sample is None or min(sample.pixels.shape) < LEAST_SIDE:
+    blurred = with_nan(planes[patch])
+    is_unchanged = restored[patch] == blurred  # as an overlay is
+    sample = as_sample(without(blurred, is_unchanged))
+    if sample is None or is_unchanged.all():
         return
     evidence = Evidence(sample, kernel)
     effects = judge.effects(sample, restored[patch], kernel)

@@ -9,12 +9,11 @@ import math
 import numpy as np
 
 from fastgrid._arguments.arrays import Floats
-from fastgrid._imaging.find.patches import busiest
+from fastgrid._imaging.find.patches import LEAST_SIDE, busiest
 from fastgrid._imaging.restore.picture import Prepared
 from fastgrid._imaging.restore.spectra import Periodogram, radius_of
 
 SIDE = 512  # of the patch, times the root of the reduction
-LEAST_SIDE = 32  # of a reduced picture
 REDUCTIONS = (1, 2, 4)
 
 # These were fitted with the weights in judge.py.

@@ -25,7 +25,7 @@ LEAST_NOISE = 0.003  # of a picture that is scaled to ±1
 FOUND = 1.4  # A blur with more merit is found,
 WRONG = -1.8  # and one with less is refused.
 DOUBTFUL = -0.8  # With less, it is refused if another is found.
-MISFIT_WEIGHT = 0.8
+MISFIT_WEIGHT = 1.0
 DENSITY_WEIGHT, LEAST_DENSITY, MOST_DENSITY = 14.0, -0.15, 0.05
 # Text, fine texture and stars rightly overshoot, so this alone never reaches WRONG.
 OVERSHOOT_WEIGHT, SLIGHT_OVERSHOOT, MOST_OVERSHOOT = 0.5, 0.003, 0.03

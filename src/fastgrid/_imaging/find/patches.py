@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgrid._arguments.arrays import with_nan
+from fastgrid._arguments.arrays import Floats, with_nan
 from fastgrid._imaging.restore.overlays import find_overlay, relative
-from fastgrid._imaging.restore.picture import Prepared, prepare
+from fastgrid._imaging.restore.picture import Mask, Prepared, prepare
 
 SAMPLES = 32  # along a side of the window
+LEAST_SIDE = 32
+LEAST_BEND = 0.03  # so that the edges of a clean picture do not pass for an overlay
 MOST_OVERLAID = 0.04  # share of a patch; more than that is a sharp subject
 
 
@@ -35,15 +37,21 @@ def grey_patch(planes: NDArray[Any], side: int) -> tuple[Any, ...]:
     return middle, *busiest(planes[middle], side)
 
 
-def as_sample(patch: NDArray[Any]) -> Prepared | None:
-    """Without its stuck pixels or its time stamp. None if it is flat, or mostly missing."""
-    picture = prepare(with_nan(patch), None)
-    if picture is None or min(patch.shape) < 3 or picture.missing.mean() > 0.5:
-        return None
+def as_sample(patch: Floats) -> Prepared | None:
+    """None if it is too small or too flat to tell anything, or is mostly missing."""
+    picture = prepare(patch, None) if min(patch.shape) >= LEAST_SIDE else None
+    return picture if picture and picture.missing.mean() < 0.5 else None
+
+
+def without_overlay(patch: Floats) -> Floats:
+    """With NaN for a time stamp, whose edges are the strongest, and say that there is no blur."""
+    if not (picture := as_sample(patch)):
+        return patch
     bends = np.zeros_like(picture.pixels)
     bends[1:-1] = np.diff(picture.pixels, 2, axis=0)
     bends[:, 1:-1] += np.diff(picture.pixels, 2, axis=1)
-    overlay = find_overlay(relative(bends))
-    if 0 < overlay.mean() < MOST_OVERLAID:
-        return prepare(np.where(overlay, np.nan, with_nan(patch)), None)
-    return picture
+    return without(patch, find_overlay(relative(bends, LEAST_BEND)))
+
+
+def without(patch: Floats, overlay: Mask) -> Floats:
+    return np.where(overlay, np.nan, patch) if overlay.mean() < MOST_OVERLAID else patch

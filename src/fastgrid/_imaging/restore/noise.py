@@ -18,6 +18,10 @@ JPEG_RUN = 16  # pixels along a block's border that are averaged
 # JPEG's error gathers at low frequencies, where the fit cannot see it. This is the noise that
 # stands for it, over the jump at the blocks' borders.
 JPEG_NOISE = 3.7
+# The most of P times the frequency squared. Under a wide blur, JPEG's finest errors would pass for
+# a scene that is all grain.
+JPEG_DETAIL = 0.1
+MOST_JUMP = 0.1  # Larger blocks are the picture's own.
 SHAKE_NOISE = 0.008  # of the picture's range
 GATHERED = 2.0  # times its variance: white noise has half of its power under 0.7
 
@@ -33,8 +37,12 @@ class Noise(NamedTuple):
         self, periodogram: Periodogram, kernel: Floats, down: Plane, across: Plane
     ) -> tuple[Plane, Plane]:
         """P and N of spectra.py, at some frequencies."""
-        floor = float(max(*self, self.gathered(periodogram)))
-        return periodogram.fit(kernel).spectra(down, across, floor)
+        known = float(max(self.stated, self.jpeg, self.gathered(periodogram)))
+        fit = periodogram.fit(kernel, known)
+        signal, noise = fit.spectra(down, across, max(known, self.rounding))
+        if self.jpeg:
+            signal /= 1 + signal * (down**2 + across**2) / JPEG_DETAIL
+        return signal, noise
 
     def gathered(self, periodogram: Periodogram) -> float:
         """The noise to assume if the rounding error is far from white; otherwise 0.
@@ -80,7 +88,8 @@ def jpeg_noise(pixels: Plane) -> float:
         return 0
     # Means along the borders keep the errors of the lowest frequencies, which every block has.
     runs = (lines[len(lines) % JPEG_RUN :].reshape(-1, JPEG_RUN, lines.shape[1]) for lines in views)
-    return JPEG_NOISE * min(_block_jump(each.mean(axis=1)) for each in runs)
+    jump = min(_block_jump(each.mean(axis=1)) for each in runs)
+    return JPEG_NOISE * jump if jump < MOST_JUMP else 0
 
 
 def _block_jump(lines: Plane) -> float:

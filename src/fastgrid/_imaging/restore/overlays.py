@@ -8,11 +8,12 @@ import numpy as np
 from fastgrid._imaging.restore.fourier import Plane
 from fastgrid._imaging.restore.picture import Mask
 
-# Strengths of what the blur does not explain, as `relative` gives them. The tuning pictures reached 6.
+# Strengths of what the blur does not explain, from `relative`. The tuning pictures reached 6.
 PLAINEST = 9.0
 FAINTEST = 4.0
 LEAST_USUAL = 0.003  # as in a clean 8-bit picture that is scaled to ±1
-MARGIN = 2  # pixels, which also close the strokes of letters
+MARGIN = 2  # pixels
+GAP = 12  # that is closed: a stroke along a motion looks like part of the scene
 
 
 def relative(detail: Plane, least: float = 0) -> Plane:
@@ -39,7 +40,9 @@ def find_overlay(strength: Plane) -> Mask:
 
     # Beside a strong edge the filter rings, which is no overlay.
     is_edge = strength > np.maximum(FAINTEST, ndimage.maximum_filter(strength, 31) / 3)
-    islands, _ = ndimage.label(ndimage.maximum_filter(is_edge, 2 * MARGIN + 1))
+    islands, _ = ndimage.label(ndimage.maximum_filter(is_edge, GAP + 1))
     is_drawn = np.isin(islands, islands[is_edge & (strength > PLAINEST)])
-    overlay: Mask = ndimage.binary_fill_holes(is_drawn)
+    overlay: Mask = ndimage.minimum_filter(
+        ndimage.binary_fill_holes(is_drawn), GAP + 1 - 2 * MARGIN
+    )
     return overlay

@@ -67,10 +67,15 @@ def _solve(blurred: Floats, picture: Prepared, kernel: Floats, workers: int, end
     canvas = Canvas(picture, kernel, workers)
     for number, (estimates, deviation) in enumerate(rounds(canvas, ends)):
         correct(estimates, deviation, weights()[number], canvas.seen, workers)
-    sharp = picture.unscaled(estimates[0][canvas.frame])
-    if canvas.overlay.any():
-        np.copyto(sharp, blurred, where=canvas.overlay & ~np.isnan(blurred))
-    return sharp
+    pixels = estimates[0][canvas.frame]
+    # If the blur changed less than rounding did, rounding has put most pixels right already.
+    if np.std(pixels[::2, ::2] - picture.pixels[::2, ::2]) < picture.noise.rounding:
+        is_kept = ~picture.missing
+    elif canvas.overlay.any():
+        is_kept = canvas.overlay & ~np.isnan(blurred)
+    else:
+        return picture.unscaled(pixels)
+    return np.where(is_kept, blurred, picture.unscaled(pixels))
 
 
 def rounds(canvas: Canvas, ends: Ends = OPEN) -> Iterator[Lesson]:

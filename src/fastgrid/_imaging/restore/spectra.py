@@ -38,6 +38,7 @@ DIRECTION_PENALTY = 600.0  # on the slopes of each g, and a tenth of it on their
 COLOUR_PENALTY = 1e4  # on the slope of n for a blur of radius 1; it falls as 1 / radius²
 LIFT = 0.5  # how far n is raised towards its peak
 TREND = 1.2  # in radii of the blur: the lags that shape S² but for its zeros
+FLOOR_SHARE = 0.1  # of a known noise's power, that the fit may not take for the scene
 MAX_RISE = 0.1  # of f from knot to knot
 MAX_SAMPLES = 120_000  # a tuning picture's size: a larger one must not outvote the penalties
 
@@ -61,7 +62,7 @@ class Fit(NamedTuple):
     score: float  # the log-likelihood of a coefficient
 
     def spectra(self, down: Plane, across: Plane, floor: float) -> tuple[Plane, Plane]:
-        """P and N at some frequencies, as variances of a pixel. N is at least the floor's square."""
+        """P and N at some frequencies, as variances of a pixel. `floor` is the least noise."""
         knot, *harmonics = _coordinates(down, across)
         index = (knot * TABLE_STEPS + 0.5).astype(np.intp)
         places = np.arange(index.max() + 1) / TABLE_STEPS
@@ -73,7 +74,7 @@ class Fit(NamedTuple):
             logs += curve.take(index) * harmonic
         # An n that is not flat betrays banding, whose steps are far stronger than its mean power.
         n += LIFT * (n[index.min() :].max() - n)
-        return np.exp(logs), np.maximum(np.exp(n) + NOISE_FLOOR, floor**2).take(index)
+        return np.exp(logs), np.maximum(np.exp(n) + _least_power(floor), floor**2).take(index)
 
 
 def _coordinates(down: Plane, across: Plane) -> tuple[Plane, Plane, Plane, Plane]:
@@ -126,14 +127,15 @@ class Periodogram:
     def fit(
         self,
         kernel: Floats,
+        floor: float = 0,
         start: Fit | None = None,
         steps: int = MAX_STEPS,
         transfer: Plane | None = None,
     ) -> Fit:
-        """`transfer` is S², by default the kernel's."""
+        """`floor` is the noise that is known. `transfer` is S², by default the kernel's."""
         transfer = self.squared_transfer(kernel) if transfer is None else transfer
         bins = likelihood.gather(self.cells.ravel(), self.columns, transfer.ravel())
-        return fit_bins(bins, max(radius_of(kernel) / self.reduction, 1), start, steps)
+        return fit_bins(bins, max(radius_of(kernel) / self.reduction, 1), floor, start, steps)
 
     def evenness(self, fit: Fit, transfer: Plane) -> float:
         """How evenly the scene's power is spread: 0.63 if as the model says, and near 0 if a few
@@ -156,7 +158,7 @@ def radius_of(kernel: Floats) -> float:
 
 
 def fit_bins(
-    bins: Floats, radius: float, start: Fit | None = None, steps: int = MAX_STEPS
+    bins: Floats, radius: float, floor: float = 0, start: Fit | None = None, steps: int = MAX_STEPS
 ) -> Fit:
     """By Fisher scoring."""
     bins[:, 0] *= min(1.0, MAX_SAMPLES / bins[:, 0].sum())
@@ -164,7 +166,7 @@ def fit_bins(
     curves = (start.curves if start else guess).copy()
     for _ in range(steps):
         gradient, information = np.einsum("ij,j", penalty, (guess - curves).ravel()), penalty.copy()
-        score = likelihood.score(bins, curves, NOISE_FLOOR, gradient, information)
+        score = likelihood.score(bins, curves, _least_power(floor), gradient, information)
         information = np.tril(information) + np.tril(information, -1).T
         step = np.linalg.solve(information, gradient)
         # A scene's power does not climb with frequency, though that would let any blur fit.
@@ -179,6 +181,10 @@ def fit_bins(
         if longest < TOLERANCE:
             break
     return Fit(curves, score / 2 / bins[:, 0].sum())
+
+
+def _least_power(floor: float) -> float:
+    return FLOOR_SHARE * floor**2 + NOISE_FLOOR
 
 
 def _first_guess(bins: Floats) -> Floats:
