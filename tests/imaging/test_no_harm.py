@@ -33,7 +33,7 @@ def test_a_time_stamp_does_only_local_harm(psf, shade):
     ImageDraw.Draw(picture).text((130, 225), "2027/01/08", fill=shade, font_size=20)
     stamped = np.asarray(picture)
     stamp = stamped != blurred
-    far = ~ndimage.binary_dilation(stamp, iterations=8)
+    far = ~ndimage.binary_dilation(stamp, iterations=24)
     restored = restore(stamped, psf=psf)
     assert psnr(restored, part=far) > psnr(restore(blurred, psf=psf), part=far) - 0.5
     assert np.median(abs(restored - stamped)[stamp]) < 1

@@ -41,9 +41,12 @@ def find_blur(planes: NDArray[Any], workers: int) -> Found | None:
             return -math.inf
         is_shake = isinstance(blur, Shake)
         effects = judge.trial(sample, kernel, shake_noise(planes) if is_shake else 0)
-        if effects.misfit > MOST_MISFIT or (is_shake and effects.overshoot > SHAKE_OVERSHOOT):
+        if effects.misfit > MOST_MISFIT:
             return -math.inf
-        return support + effects.merit - (SHAKE_HANDICAP if is_shake else 0)
+        if not is_shake:
+            return support + effects.merit
+        is_sharpened = effects.density < 0 and effects.overshoot < SHAKE_OVERSHOOT
+        return support + effects.merit - SHAKE_HANDICAP if is_sharpened else -math.inf
 
     def by_zeros(periodogram: Periodogram) -> tuple[float, Found]:
         blur = zeros.likeliest(periodogram)

@@ -44,9 +44,9 @@ MISFIT_REACH = 0.15  # in widths of the window: how far a misfit casts doubt on 
 MISFIT_POWER = 0.5
 DIRECTIONS = 16
 BALANCE = 0.8  # how far the scene's main directions are evened out, from 0 to 1
-RIDGE = 0.05
+RIDGE = 0.02
 FIT_STEPS = 20
-FAINT = 0.23  # of a typical weight of the kernel
+FAINT, LAST_FAINT = 0.2, 0.15  # of a typical weight of the kernel; the second, at full size
 HAZE = 3.0  # times the window's median, under which weights are noise
 ISLAND = 0.05  # of the largest island's mass
 MARGIN, GROWTH = 2, 0.05  # room around the support: pixels, and a share of its width
@@ -62,7 +62,7 @@ def estimate(picture: Plane) -> Floats:
         reduced = resized(picture, zoom)
         scale = Scale(reduced[busiest(reduced, SIDE)], zoom)
         for penalty in np.geomspace(FIRST_PENALTY, LAST_PENALTY, TURNS).tolist():
-            kernel = pruned(despeckled(scale.turn(kernel, penalty)))
+            kernel = pruned(despeckled(scale.turn(kernel, penalty)), FAINT if level else LAST_FAINT)
             margin = MARGIN + int(GROWTH * max(kernel.shape))
             kernel = framed(kernel, margin, int(widest * zoom) + 2)
         if level:
@@ -209,13 +209,13 @@ def resized(pixels: Plane, zoom: float) -> Plane:
     return pixels
 
 
-def pruned(kernel: Plane) -> Plane:
+def pruned(kernel: Plane, faint: float) -> Plane:
     """Without its faint haze and its small islands. A path's fast stretches are faint too, so they
     are judged after smoothing, and against a typical weight rather than the peak."""
     smooth = ndimage.convolve(kernel, np.outer([1, 2, 1], [1, 2, 1]) / 16, mode="constant")
     typical = np.exp(np.average(np.log(smooth + 1e-12), weights=smooth))
     haze = min(HAZE * np.median(smooth), smooth.max() / 2)
-    islands, _ = ndimage.label(smooth > max(FAINT * typical, haze), np.ones((3, 3)))
+    islands, _ = ndimage.label(smooth > max(faint * typical, haze), np.ones((3, 3)))
     masses = np.bincount(islands.ravel(), kernel.ravel())
     masses[0] = 0
     kept: Plane = kernel * (masses > ISLAND * masses.max())[islands]

@@ -22,7 +22,7 @@ JPEG_NOISE = 3.7
 # a scene that is all grain.
 JPEG_DETAIL = 0.1
 MOST_JUMP = 0.1  # Larger blocks are the picture's own.
-SHAKE_NOISE = 0.008  # of the picture's range
+SHAKE_NOISE = 0.007  # of the picture's range
 GATHERED = 2.0  # times its variance: white noise has half of its power under 0.7
 
 
