@@ -215,6 +215,7 @@ def restore(
     """
     from fastgrid._imaging.find import check
     from fastgrid._imaging.restore import tiles
+    from fastgrid._imaging.restore.frames import inside_frame
     from fastgrid._imaging.restore.noise import shake_noise
 
     raster, axis = _as_image(blurred, "blurred", channel_axis)
@@ -233,22 +234,26 @@ def restore(
         psf = check.required_blur(planes, threads) if psf is None else psf
         kernel = as_kernel(psf, planes.shape[1:])
 
+    inside = inside_frame(planes)
+    picture = planes[inside]
+    if noise:  # Without a blur, nothing but the caller's word tells noise from detail.
+        has_work = kernel.size > 1 or not distance
+    else:
+        has_work = kernel.size > 1 and check.has_room(picture.shape[1:], kernel)
     result = np.zeros(raster.shape)
     out = _planes(result, axis)
-    # Without a blur, nothing but the caller's word tells noise from detail.
-    is_blurred = kernel.size > 1
-    if noise:
-        has_work = is_blurred or not distance
-    else:
-        has_work = is_blurred and check.has_room(planes.shape[1:], kernel)
     if not has_work:
         tiles.copy_filled(planes, out)
         return xarray.in_order_of(blurred, result)
+    if picture.shape != planes.shape:
+        tiles.copy_filled(planes, out)
+        out[inside] = 0
+
     least_noise = max(noise, shake_noise(planes)) if isinstance(psf, Shake) else noise
     problem = tiles.Problem(kernel, least_noise, may_end=bool(distance))
-    inside = tiles.restore_planes(planes, problem, out, threads, progress)
+    tiles.restore_planes(picture, problem, out[inside], threads, progress)
     if not noise:
-        check.check_result(planes[inside], out[inside], kernel, threads)
+        check.check_result(picture, out[inside], kernel, threads)
     return xarray.in_order_of(blurred, result)
 
 

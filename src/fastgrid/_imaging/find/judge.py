@@ -22,9 +22,8 @@ SMOOTHINGS = 6  # means of neighbours, which make a Gaussian of about 1.2 pixels
 LEAST_NOISE = 0.003  # of a picture that is scaled to ±1
 
 # These were fitted to 2,400 restorations of the tuning pictures, of text, textures and charts.
-FOUND = 1.4  # A blur with more merit is found,
-WRONG = -1.8  # and one with less is refused.
-DOUBTFUL = -0.8  # With less, it is refused if another is found.
+WRONG = -1.8  # A given blur with less merit is refused,
+DOUBTFUL = -0.8  # and so is one with less than this, if another is found.
 MISFIT_WEIGHT = 1.0
 DENSITY_WEIGHT, LEAST_DENSITY, MOST_DENSITY = 14.0, -0.15, 0.05
 # Text, fine texture and stars rightly overshoot, so this alone never reaches WRONG.

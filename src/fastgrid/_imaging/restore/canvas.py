@@ -38,7 +38,7 @@ LEEWAY = 1.0  # in noise variances, for each unknown of an open border; crops to
 # it: trusting the data further spreads ghosts of the border over the picture.
 OPEN_NOISE = 5e-4
 WEAK_TRANSFER = 0.07  # of the mean of S²
-LEAK_SHARE = 0.4
+LEAK_SHARE = 0.4  # of what a full-scale scene leaves at those frequencies, that counts as usual
 MAX_STEPS = 400  # only data with next to no noise come near it
 
 # R past this shuts a frequency out just as well, and float32 must hold its products.

@@ -27,14 +27,15 @@ def _depth(lines: NDArray[Any]) -> int:
     if len(lines) < 6 or lines.shape[1] < 8:
         return 0
     jumps = np.nansum(abs(np.diff(lines, axis=0)), axis=1)
-    edge = int(jumps[:-2].argmax())
-    limit = jumps[edge] / SHARPNESS
-    # The edge of a picture that was resized is shared between two jumps.
-    first = edge - int(edge > 0 and jumps[edge - 1] > limit)
-    last = edge + int(first == edge and jumps[edge + 1] > limit)
-    frame = lines[: first + 1]
-    unevenness = np.nansum(abs(np.diff(frame, axis=1)), axis=1).max()
-    beside = np.concatenate([jumps[:first], jumps[last + 1 : last + 3]])
-    if not (unevenness < limit and beside.max() < limit):
+    unevenness = np.nansum(abs(np.diff(lines[:-1], axis=1)), axis=1)
+    two_before, before, _, after, two_after, three_after = (
+        np.pad(jumps, (2, 3), constant_values=(0, np.inf))[k : k + len(jumps)] for k in range(6)
+    )
+    earlier_unevenness = np.concatenate([unevenness[:1], unevenness[:-1]])
+    frame = np.maximum.accumulate(np.maximum(two_before, earlier_unevenness))
+    # The edge of a picture that was resized is shared between two jumps, but never three.
+    beside = np.max([frame, np.minimum(before, after), two_after, three_after], axis=0)
+    edges = np.flatnonzero(jumps > SHARPNESS * beside)
+    if not len(edges):
         return 0
-    return last + 1 + _depth(lines[last + 1 :])
+    return int(edges[-1] + 1 + (SHARPNESS * after[edges[-1]] > jumps[edges[-1]]))

@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 
 from fastgrid._arguments.arrays import Floats, with_nan
 from fastgrid._imaging.restore.canvas import OPEN
-from fastgrid._imaging.restore.frames import inside_frame
 from fastgrid._imaging.restore.holes import bands, fill
 from fastgrid._imaging.restore.solve import restore_plane
 
@@ -71,19 +70,8 @@ def _spans(side: int, width: int, may_end: bool) -> Iterator[tuple[slice, Floats
 
 def restore_planes(
     planes: NDArray[Any], problem: Problem, out: Floats, workers: int, progress: Progress
-) -> tuple[slice, ...]:
-    """Write to `out`, which starts as zeros. Return the index of what lies inside any frame."""
-    inside = inside_frame(planes)
-    if out[inside].shape != out.shape:
-        copy_filled(planes, out)
-        out[inside] = 0
-    _add_tiles(planes[inside], problem, out[inside], workers, progress)
-    return inside
-
-
-def _add_tiles(
-    planes: NDArray[Any], problem: Problem, out: Floats, workers: int, progress: Progress
 ) -> None:
+    """Add each plane's estimate to `out`, which starts as zeros."""
     kernel, noise, may_end = problem
     height, width = planes.shape[1:]
     spans = _spans(height, len(kernel), may_end), _spans(width, kernel.shape[1], may_end)
