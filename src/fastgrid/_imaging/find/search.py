@@ -23,7 +23,7 @@ LEAST_SUPPORT = 0.15  # Smoothing noise away also makes gradients sparse, whatev
 MOST_MISFIT = 1.5  # A pattern of blocks has the zeros of a motion, which fits it no better than so.
 FOUND = 1.4  # the merit that a blur needs
 # No scene mimics a disc or a motion that has several zeros and leaves only noise, so it needs less.
-PLAINLY_FOUND, PLAIN_RADIUS, PLAIN_MISFIT = 0.25, 2.2, 0.2
+PLAINLY_FOUND, PLAIN_RADIUS, PLAIN_MISFIT = 0.25, 2.3, 0.2
 # A shake is free to fit anything, so it is held to more.
 SHAKE_HANDICAP, SHAKE_OVERSHOOT = 0.5, 0.15
 
