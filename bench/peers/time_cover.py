@@ -17,7 +17,8 @@ from optional import Optional
 from points import sweep
 from towns import towns
 
-from fastgrid import best_site, cover
+from fastgrid import best_site, cover, disk_sum
+from fastgrid._sites.cover import solve
 
 rasterio = Optional("rasterio")
 
@@ -125,7 +126,21 @@ def time_country(race, seed, world):
     def agree(plan, covered):
         return recounted(plan, grid, 40) >= covered
 
-    race("cover, 1500×1700, 60 sites", ours, peers, agree, at_least=3)
+    race("cover, 1500×1700, 60 sites", ours, peers, agree, at_least=5)
+
+
+@pytest.mark.full
+def time_fine_raster(race, rng, monkeypatch):
+    grid = towns((5208, 4956), rng)
+    with monkeypatch.context() as patch:
+        patch.setattr(solve, "LEAST_SAVING", math.inf)
+        without_coarse_start = cover(grid, 300, 20).covered
+
+    def agree(plan, _):
+        return recounted(plan, grid, 300) >= 0.999 * without_coarse_start
+
+    ours, peers = partial(cover, grid, 300, 20), {"disk_sum": partial(disk_sum, grid, 300)}
+    race("cover, 5208×4956, radius 300", ours, peers, agree, at_most=5)
 
 
 @sweep(lambda more: False, more=["cells", "sites"])

@@ -6,9 +6,11 @@ import plain
 import pytest
 from grids import sparse
 from levels import using
+from scipy import ndimage
 
 from fastgrid import Cover, Site, best_site, cover
 from fastgrid._runtime import dispatch
+from fastgrid._sites.cover import solve
 
 WORLD = (-180, -90, 180, 90)
 # A shape, a radius and the rest of the geometry.
@@ -61,6 +63,26 @@ def test_the_contract(level, shape, radius, geometry, count, restricted, rng):
         assert (near[places] @ (weights * ~others)).max() <= weights @ (
             near[site] & ~others
         ) + 1e-4 * result.covered
+
+
+@pytest.mark.parametrize(
+    ("radius", "geometry"), [(45, {}), (70, {"cell_size": (1, 2)}), (2.5e6, {"lonlat": WORLD})]
+)
+@pytest.mark.parametrize("kind", ["towns", "roads", "villages"])
+def test_a_coarse_start_loses_little(radius, geometry, kind, rng, monkeypatch):
+    shape = (331, 407)
+    grid = np.exp(60 * ndimage.gaussian_filter(rng.normal(size=shape), 12)) * rng.random(shape)
+    if kind == "roads":
+        geometry = geometry | {"allowed": np.indices(shape).sum(axis=0) % 40 < 12}
+    elif kind == "villages":
+        grid *= rng.random(shape) < 0.001
+    plan = cover(grid, radius, 6, **geometry)
+    cells = [site[:2] for site in plan.sites]
+    assert len(set(cells)) == 6
+    assert geometry.get("allowed", grid >= 0)[*np.transpose(cells)].all()
+    assert plan.covered == pytest.approx(cover(grid, radius, 0, existing=cells, **geometry).before)
+    monkeypatch.setattr(solve, "LEAST_SAVING", np.inf)
+    assert plan.covered > 0.995 * cover(grid, radius, 6, **geometry).covered
 
 
 def test_small_cases_reach_the_optimum(rng):

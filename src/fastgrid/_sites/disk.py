@@ -68,6 +68,10 @@ class Disk(Protocol):
     def outline(self, radius: float) -> Self:
         """Another disk on the same grid, with no weights."""
 
+    def coarsened(self, reach: float) -> Self:
+        """The same disk on the same ground, cut into cells of which its radius spans about so many.
+        No cell becomes smaller."""
+
     def holds(self, centre: Cell, cell: Cell) -> bool:
         """Whether a cell is the centre or lies in the disk."""
 

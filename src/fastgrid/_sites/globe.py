@@ -84,6 +84,12 @@ class GlobeDisk:
     def outline(self, radius: float) -> "GlobeDisk":
         return GlobeDisk(self.shape, radius, "uniform", self.bounds)
 
+    def coarsened(self, reach: float) -> "GlobeDisk":
+        degrees = min(self.radius / LEAST_DEGREE, 180) / reach
+        sides = zip(self.shape, self.degrees, strict=True)
+        shape = tuple(math.ceil(min(count, count * old / degrees)) for count, old in sides)
+        return GlobeDisk(shape, self.radius, "uniform", self.bounds)
+
     def holds(self, centre: Cell, cell: Cell) -> bool:
         return self.sphere.holds(centre[0], cell[0], cell[1] - centre[1])
 

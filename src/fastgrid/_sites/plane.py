@@ -75,6 +75,15 @@ class PlaneDisk:
     def outline(self, radius: float) -> "PlaneDisk":
         return PlaneDisk(self.shape, radius, None, self.sides)
 
+    def coarsened(self, reach: float) -> "PlaneDisk":
+        height, width = np.multiply(self.shape, self.sides).tolist()
+        side = min(self.radius, math.hypot(height, width)) / reach
+        rows, cols = (
+            math.ceil(min(count, count * old / side))
+            for count, old in zip(self.shape, self.sides, strict=True)
+        )
+        return PlaneDisk((rows, cols), self.radius, None, (height / rows, width / cols))
+
     def holds(self, centre: Cell, cell: Cell) -> bool:
         return self.stencil.holds(cell[0] - centre[0], cell[1] - centre[1])
 

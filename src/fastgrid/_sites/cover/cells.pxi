@@ -290,6 +290,22 @@ cdef class Cells(Places):
                                                   &best)
         return best
 
+    cdef Place climb(self, Place start) noexcept nogil:
+        """Every cell of the four nearest tiles is tried, since the allowed ones may be few."""
+        cdef Place other, best = start
+        cdef Py_ssize_t i, j
+        start.gain = -1
+        while best.gain > start.gain:
+            start = best
+            for i in range(-1, 2, 2):
+                for j in range(-1, 2, 2):
+                    other.row = clamp(start.row + i * TILE_ROWS // 2, 0, self.disks.rows - 1)
+                    other.col = clamp(start.col + j * TILE_COLS // 2, 0, self.disks.cols - 1)
+                    other = self.best_in(self.tile_of(other))
+                    if other.gain > best.gain:
+                        best = other
+        return best
+
     cdef Place random_near(self, Place centre, Place fallback, uint64_t* random) noexcept nogil:
         cdef Py_ssize_t _try, row, col
         cdef Py_ssize_t height = self.disks.reach + 1, width = self.disks.widest[centre.row] + 1

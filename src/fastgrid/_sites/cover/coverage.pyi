@@ -1,3 +1,5 @@
+from collections.abc import Sequence
+
 from fastgrid._convolve.stencil import Stencil
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._sites.runs import Runs
@@ -25,5 +27,5 @@ class Candidates(Places):
     ) -> None: ...
 
 def place_sites(
-    places: Places, scale: float, count: int, threads: int | None
+    places: Places, scale: float, count: int, starts: Sequence[tuple[int, int]], threads: int | None
 ) -> list[tuple[int, int, float, float]]: ...

@@ -3,7 +3,7 @@
 Take the best place, cover its disk, and repeat. Then lift each site and put it back at its best
 place until little moves. Then, many times, perturb a few neighbouring sites by about a radius, let
 their neighbourhood settle, and keep the result if it is no worse. Last, move each site to the most
-central place that loses nothing.
+central place that loses nothing. Sites that start from a coarser search are only moved a little.
 """
 
 cimport cython
@@ -65,13 +65,16 @@ cdef class Search:
     cdef void run(self, Worker* worker) noexcept nogil:
         cdef Py_ssize_t site, _pass
         cdef Place place
+        cdef bint has_starts = self.count > 0
+        if has_starts:
+            self.refine(worker)
         while self.count < self.wanted:
             place = self.places.best_anywhere(Place(0, 0, 0), worker)
             if place.gain == 0:  # all that can be covered is
                 break
             self.put_down(self.count, place)
             self.count += 1
-        if self.count == self.wanted > 1:
+        if self.count == self.wanted > 1 and not has_starts:
             self.improve(worker)
         for _pass in range(CENTRINGS):
             for site in range(self.count):
@@ -88,6 +91,20 @@ cdef class Search:
             site = (site + 1) % self.count
             self.perturb(site, worker)
         self.settle_everywhere(worker)
+
+    cdef void refine(self, Worker* worker) noexcept nogil:
+        cdef Py_ssize_t site
+        cdef Place place
+        cdef double before = 0
+        while self.places.demand.covered > before * (1 + SETTLED):
+            before = self.places.demand.covered
+            for site in range(self.count):
+                if interrupted(worker):
+                    return
+                place = self.places.climb(self.places.best_near(self.lift(site), worker))
+                if place.gain == 0:
+                    place = self.places.best_anywhere(place, worker)
+                self.put_down(site, place)
 
     cdef void put_down(self, Py_ssize_t site, Place place) noexcept nogil:
         cdef Py_ssize_t tile = self.places.tile_of(place)
@@ -253,15 +270,19 @@ cdef void run_search(void* job, Py_ssize_t index, Worker* worker) noexcept nogil
     (<Search>job).run(worker)
 
 
-def place_sites(Places places, double scale, Py_ssize_t count, threads):
+def place_sites(Places places, double scale, Py_ssize_t count, starts, threads):
     """Up to `count` of (row, col, gain, gain in the rounded weights).
 
-    The weights are finite and not negative, and times `scale` they total under 2^52.
+    The weights are finite and not negative, and times `scale` they total under 2^52. `starts`
+    may give the (row, col) that the sites start from.
     """
     cdef Search search = Search()
     cdef Py_ssize_t k
     search.lay(places, count)
     places.start(scale, threads)
+    for row, col in starts:
+        search.put_down(search.count, Place(row, col, 0))
+        search.count += 1
     parallel_for(run_search, <void*>search, 1, 1)
     return [
         (search.sites[k].row, search.sites[k].col, search.sites[k].gain, search.gains[k] / scale)

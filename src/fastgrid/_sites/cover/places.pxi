@@ -154,6 +154,10 @@ cdef class Places:
     cdef Place best_near(self, Place start, Worker* worker) noexcept nogil:
         """A good place that is quick to find, or `start` if it finds none that gains more."""
 
+    cdef Place climb(self, Place start) noexcept nogil:
+        """Move to the best place that is close by, until none gains more."""
+        return start
+
     cdef Place random_near(self, Place centre, Place fallback, uint64_t* random) noexcept nogil:
         pass
 

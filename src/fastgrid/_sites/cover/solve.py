@@ -2,10 +2,11 @@
 
 import itertools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastgrid._arguments.arrays import Floats, Raster, as_allowed, as_array, as_places, with_nan
 from fastgrid._convolve.blocks import cut
@@ -13,7 +14,7 @@ from fastgrid._limits import MAX_COVER_CELLS
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.dispatch import Kernel
 from fastgrid._sites import runs
-from fastgrid._sites.disk import Disk, Site
+from fastgrid._sites.disk import Cell, Disk, Site
 
 if TYPE_CHECKING:
     from fastgrid._sites.cover import coverage
@@ -21,6 +22,9 @@ else:
     coverage = Kernel("fastgrid._sites.cover.coverage")
 
 ROUNDING = 1e-4  # the most that rounded weights may add to a site's gain
+COARSE_REACH = 1.6  # coarse cells in a radius, over the root of the fine ones: both then cost alike
+LEAST_SAVING = 9  # places, for each coarse cell, that repay a coarse search
+LEAST_SHARING = 3  # cells, that share the weight of a coarse one
 
 
 class Cover(NamedTuple):
@@ -76,10 +80,45 @@ def on_cells(
     before = min(math.fsum(taken), total) if weights.any() else total
     sites = []
     if disk.radius:
+        starts = _coarse_sites(disk, weights, flags, count, workers)
         places = coverage.Cells(Buffer(weights), Buffer(flags), disk.geometry)
-        sites = _search(places, weights, min(count, weights.size), workers)
+        sites = _search(places, weights, min(count, weights.size), workers, starts)
     covered = min(math.fsum([before, *(site.value for site in sites)]), total)
     return Cover(sites, before, covered, total)
+
+
+def _coarse_sites(
+    disk: Disk, weights: Floats, allowed: NDArray[np.bool_], count: int, workers: int | None
+) -> list[Cell]:
+    """A move costs the radius squared, so the search for a wide disk starts on coarser cells. There
+    are no starts if that would save little, and one site is found exactly without them."""
+    coarse = disk.coarsened(COARSE_REACH * math.sqrt(max(disk.reach[0], 16)))
+    if count < 2 or LEAST_SAVING * math.prod(coarse.shape) > allowed.size:
+        return []
+    sides = zip(disk.shape, coarse.shape, strict=True)
+    down, across = (np.arange(fewer + 1) * side // fewer for side, fewer in sides)
+
+    def binned(cells: NDArray[Any], join: np.ufunc) -> NDArray[Any]:
+        rows = np.array([join.reduce(band) for band in np.split(cells, down[1:-1])])
+        return join.reduceat(rows, across[:-1], axis=1)
+
+    any_allowed = binned(allowed, np.logical_or)
+    if LEAST_SAVING * np.count_nonzero(any_allowed) > np.count_nonzero(allowed):
+        return []
+    sums = binned(weights, np.add)
+    # Among lone villages, a plan depends on just where each is.
+    with np.errstate(over="ignore"):
+        if not np.einsum("ij,ij", sums, sums) > LEAST_SHARING * np.einsum(
+            "ij,ij", weights, weights
+        ):
+            return []
+    places = coverage.Cells(Buffer(sums), Buffer(any_allowed), coarse.geometry)
+    starts = []
+    for row, col, _ in _search(places, sums, min(count, sums.size), workers):
+        block = np.argwhere(allowed[down[row] : down[row + 1], across[col] : across[col + 1]])
+        middle = block[np.square(block - block.mean(axis=0)).sum(axis=1).argmin()]
+        starts.append((int(down[row] + middle[0]), int(across[col] + middle[1])))
+    return starts
 
 
 class AmongPoints:
@@ -154,7 +193,11 @@ def fewest(
 
 
 def _search(
-    places: "coverage.Places", weights: Floats, count: int, workers: int | None
+    places: "coverage.Places",
+    weights: Floats,
+    count: int,
+    workers: int | None,
+    starts: Sequence[Cell] = (),
 ) -> list[Site]:
     """The search rounds weights up, to whole parts of their total. Beside a huge weight, that
     hides the small ones, so sites whose gains show rounding are sought again without it."""
@@ -162,7 +205,8 @@ def _search(
     left = float(weights.sum())
     while left and len(sites) < count:
         scale = math.ldexp(1, min(51 - math.frexp(left)[1], 1023))
-        found = coverage.place_sites(places, scale, count - len(sites), workers)
+        found = coverage.place_sites(places, scale, count - len(sites), starts, workers)
+        starts = ()
         sure = list(itertools.takewhile(lambda site: site[3] <= site[2] * (1 + ROUNDING), found))
         if len(sure) == len(found):
             return sites + [Site(*site[:3]) for site in found]
