@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -251,9 +252,8 @@ def restore(
 
     least_noise = max(noise, shake_noise(planes)) if isinstance(psf, Shake) else noise
     problem = tiles.Problem(kernel, least_noise, may_end=bool(distance))
-    tiles.restore_planes(picture, problem, out[inside], threads, progress)
-    if not noise:
-        check.check_result(picture, out[inside], kernel, threads)
+    with nullcontext() if noise else check.checking(picture, out[inside], kernel, threads):
+        tiles.restore_planes(picture, problem, out[inside], threads, progress)
     return xarray.in_order_of(blurred, result)
 
 

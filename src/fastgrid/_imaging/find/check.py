@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from fastgrid._imaging.find import judge
 from fastgrid._imaging.find.evidence import Evidence
 from fastgrid._imaging.find.patches import LEAST_SIDE, as_sample, grey_patch, without
 from fastgrid._imaging.psf import Defocus, Motion, Shake
+from fastgrid._imaging.restore.tiles import mapper
 
 SIDE = 448  # of the patch that is judged, or so many widths of the kernel:
 KERNELS = 5
@@ -26,6 +28,8 @@ ROOM = 2.5  # widths of the kernel in a picture's side; with less, a tenth of re
 SHARPENED = -0.05  # change of density, which no kernel reached when it was turned round
 TURN_MARGIN = 0.3  # of merit
 BACKGROUND_MARGIN = 1.0
+ENOUGH = 1.5  # support, that the lower frequencies would only add to
+LEAST_OVERLAID = 1e-4  # share of a patch
 ALIKE = 0.9  # as two discs are whose radii differ by a tenth
 
 
@@ -48,18 +52,47 @@ def has_room(shape: tuple[int, ...], kernel: Floats) -> bool:
     return not is_cramped and math.prod(shape) >= LEAST_SIDE**2
 
 
-def check_result(planes: NDArray[Any], restored: Floats, kernel: Floats, workers: int) -> None:
+@contextmanager
+def checking(
+    planes: NDArray[Any], restored: Floats, kernel: Floats, workers: int
+) -> Iterator[None]:
+    """Judge what is written to `restored` inside the block. The spectrum is weighed meanwhile."""
     patch = grey_patch(planes, max(SIDE, KERNELS * max(kernel.shape)))
     blurred = with_nan(planes[patch])
-    is_unchanged = restored[patch] == blurred  # as an overlay is
-    sample = as_sample(without(blurred, is_unchanged))
-    if sample is None or is_unchanged.all():
+
+    def weigh(pixels: Floats) -> tuple[Evidence, float] | None:
+        if not (sample := as_sample(pixels)):
+            return None
+        evidence = Evidence(sample)
+        return evidence, evidence.support(kernel, ENOUGH)
+
+    with mapper(1 if workers > 1 else 0) as run:
+        pending = run(weigh, [blurred])
+        yield
+        weighed = next(pending)
+    is_unchanged = restored[patch] == blurred
+    if is_unchanged.all():
         return
-    evidence = Evidence(sample, kernel)
-    effects = judge.effects(sample, restored[patch], kernel)
-    merit = evidence.support(kernel) + effects.merit
+    if is_unchanged.mean() > LEAST_OVERLAID:  # An overlay has misled the spectrum.
+        weighed = weigh(without(blurred, is_unchanged))
+    if weighed:
+        evidence, support = weighed
+        _check(planes, restored[patch], kernel, evidence, support, workers)
+
+
+def _check(
+    planes: NDArray[Any],
+    restored: Floats,
+    kernel: Floats,
+    evidence: Evidence,
+    support: float,
+    workers: int,
+) -> None:
+    sample = evidence.picture
+    effects = judge.effects(sample, restored, kernel)
+    merit = support + effects.merit
     for cause, variant, margin in _variants(kernel, effects):
-        other = evidence.support(variant) + judge.trial(sample, variant).merit
+        other = evidence.support(variant, ENOUGH) + judge.trial(sample, variant).merit
         if other > max(merit + margin, judge.DOUBTFUL):
             raise _refusal(cause)
     if merit >= judge.DOUBTFUL:

@@ -28,26 +28,32 @@ class Evidence:
     """A wide blur shows best in the low frequencies, and JPEG's errors spoil the highest. So there
     is a periodogram for each of a few reductions."""
 
-    def __init__(self, picture: Prepared, kernel: Floats | None = None) -> None:
-        """Given a kernel, it takes only the reductions that can speak of that."""
-        pixels = picture.pixels
-        first, *others = REDUCTIONS[1:] if picture.noise.jpeg else REDUCTIONS
-        others = [each for each in others if kernel is None or _is_resolved(kernel, each)]
-        self.periodograms = [
-            Periodogram(pixels[busiest(pixels, int(SIDE * reduction**0.5))], reduction)
-            for reduction in (first, *others)
-            if min(pixels.shape) >= LEAST_SIDE * reduction
+    def __init__(self, picture: Prepared) -> None:
+        self.picture = picture
+        self._periodograms: dict[int, Periodogram] = {}
+        usable = REDUCTIONS[1:] if picture.noise.jpeg else REDUCTIONS
+        self.reductions = [
+            each for each in usable if min(picture.pixels.shape) >= LEAST_SIDE * each
         ]
-        if self.periodograms and picture.noise.gathered(self.periodograms[0]):
-            self.periodograms = []  # The model cannot fit a chart whose only noise is rounding.
+        if self.reductions and picture.noise.gathered(self.periodogram(self.reductions[0])):
+            self.reductions = []  # The model cannot fit a chart whose only noise is rounding.
 
-    def support(self, kernel: Floats) -> float:
-        """About 0 if the spectrum cannot tell, and a few units either way if it can."""
+    def periodogram(self, reduction: int) -> Periodogram:
+        if reduction not in self._periodograms:
+            pixels = self.picture.pixels
+            patch = pixels[busiest(pixels, int(SIDE * reduction**0.5))]
+            self._periodograms[reduction] = Periodogram(patch, reduction)
+        return self._periodograms[reduction]
+
+    def support(self, kernel: Floats, enough: float = math.inf) -> float:
+        """About 0 if the spectrum cannot tell, and a few units either way if it can. It stops
+        looking once it has `enough`."""
         total = 0.0
-        for periodogram in self.periodograms:
-            is_finest = periodogram is self.periodograms[0]
-            if not (is_finest or _is_resolved(kernel, periodogram.reduction)):
-                continue
+        for reduction in self.reductions:
+            is_finest = reduction == self.reductions[0]
+            if total > enough or (not is_finest and radius_of(kernel) < RESOLVED * reduction):
+                break
+            periodogram = self.periodogram(reduction)
             transfer = periodogram.squared_transfer(kernel)
             fit = periodogram.fit(kernel, transfer=transfer)
             if (
@@ -56,14 +62,10 @@ class Evidence:
                 continue
             smooth = periodogram.squared_transfer(kernel, smoothed=True)
             trend = periodogram.fit(kernel, start=fit, transfer=smooth)
-            unit = UNIT * periodogram.reduction + CHANCE / math.prod(periodogram.shape)
+            unit = UNIT * reduction + CHANCE / math.prod(periodogram.shape)
             total += math.asinh((fit.score - trend.score) / unit)
             if (
                 is_finest
             ):  # A wrong blur can fit by calling the scene noise, which is then not white.
                 total -= COLOUR_WEIGHT * math.log1p(np.ptp(fit.curves[-1]))
         return total
-
-
-def _is_resolved(kernel: Floats, reduction: int) -> bool:
-    return radius_of(kernel) >= RESOLVED * reduction

@@ -13,7 +13,7 @@ from fastgrid._imaging.psf import Defocus, Motion, Shake
 from fastgrid._imaging.restore.frames import inside_frame
 from fastgrid._imaging.restore.noise import shake_noise
 from fastgrid._imaging.restore.picture import Prepared
-from fastgrid._imaging.restore.spectra import Periodogram, radius_of
+from fastgrid._imaging.restore.spectra import radius_of
 from fastgrid._imaging.restore.tiles import mapper
 
 SIDE = 1024  # of the part of a picture that is searched, so that the time does not grow with it
@@ -36,17 +36,17 @@ def find_blur(planes: NDArray[Any], workers: int) -> Found | None:
     if sample is None:
         return None
     evidence = Evidence(sample)
-    if not evidence.periodograms:
+    if not evidence.reductions:
         return None
 
     noise = shake_noise(planes)
 
-    def by_zeros(periodogram: Periodogram) -> tuple[float, Found]:
-        blur = zeros.likeliest(periodogram)
+    def by_zeros(reduction: int) -> tuple[float, Found]:
+        blur = zeros.likeliest(evidence.periodogram(reduction))
         return _merit(blur, sample, evidence, 0), blur
 
     with mapper(workers - 1) as run:
-        others = run(by_zeros, evidence.periodograms)
+        others = run(by_zeros, evidence.reductions)
         kernel = shake.estimate(sample.pixels)
         estimated = Shake(np.pad(kernel, max(kernel.shape)))  # so that no weight is in a corner
         last = _merit(estimated, sample, evidence, noise), estimated

@@ -28,8 +28,9 @@ def _depth(lines: NDArray[Any]) -> int:
         return 0
     jumps = np.nansum(abs(np.diff(lines, axis=0)), axis=1)
     unevenness = np.nansum(abs(np.diff(lines[:-1], axis=1)), axis=1)
+    padded = np.concatenate([[0, 0], jumps, [np.inf] * 3])
     two_before, before, _, after, two_after, three_after = (
-        np.pad(jumps, (2, 3), constant_values=(0, np.inf))[k : k + len(jumps)] for k in range(6)
+        padded[k : k + len(jumps)] for k in range(6)
     )
     earlier_unevenness = np.concatenate([unevenness[:1], unevenness[:-1]])
     frame = np.maximum.accumulate(np.maximum(two_before, earlier_unevenness))
