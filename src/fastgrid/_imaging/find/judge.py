@@ -40,6 +40,10 @@ class Effects(NamedTuple):
     @property
     def merit(self) -> float:
         density = min(max(self.density, LEAST_DENSITY), MOST_DENSITY)
+        if (
+            density < 0
+        ):  # Smoothing detail away also makes gradients sparse, but it shows as misfit.
+            density *= math.exp(-self.misfit)
         overshoot = math.log1p(min(self.overshoot, MOST_OVERSHOOT) / SLIGHT_OVERSHOOT)
         return -(
             MISFIT_WEIGHT * self.misfit + DENSITY_WEIGHT * density + OVERSHOOT_WEIGHT * overshoot
