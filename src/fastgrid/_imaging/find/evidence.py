@@ -55,13 +55,12 @@ class Evidence:
                 break
             periodogram = self.periodogram(reduction)
             transfer = periodogram.squared_transfer(kernel)
-            fit = periodogram.fit(kernel, transfer=transfer)
-            if (
-                periodogram.evenness(fit, transfer) < LEAST_EVENNESS
-            ):  # a chart, which the model does not suit
-                continue
             smooth = periodogram.squared_transfer(kernel, smoothed=True)
+            fit = periodogram.fit(kernel, transfer=transfer)
             trend = periodogram.fit(kernel, start=fit, transfer=smooth)
+            models = (fit, transfer), (trend, smooth)
+            if all(periodogram.evenness(*model) < LEAST_EVENNESS for model in models):
+                continue  # a chart, which neither model suits
             unit = UNIT * reduction + CHANCE / math.prod(periodogram.shape)
             total += math.asinh((fit.score - trend.score) / unit)
             if (
