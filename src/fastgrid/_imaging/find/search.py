@@ -25,7 +25,7 @@ FOUND = 1.4  # the merit that a blur needs
 # No scene mimics a disc or a motion that has several zeros and leaves only noise, so it needs less.
 PLAINLY_FOUND, PLAIN_RADIUS, PLAIN_MISFIT = 0.25, 2.3, 0.2
 # A shake is free to fit anything, so it is held to more.
-SHAKE_HANDICAP, SHAKE_OVERSHOOT = 0.5, 0.15
+SHAKE_HANDICAP, SHAKE_DENSITY, SHAKE_OVERSHOOT = 0.5, -0.03, 0.15
 
 Found = Defocus | Motion | Shake
 
@@ -66,7 +66,8 @@ def _merit(blur: Found, sample: Prepared, evidence: Evidence, noise: float) -> f
         return 0
     if isinstance(blur, Shake):
         merit -= SHAKE_HANDICAP
-        is_sharpened = effects.density < 0 and effects.overshoot < SHAKE_OVERSHOOT
+        is_sharpened = effects.density < SHAKE_DENSITY and effects.overshoot < SHAKE_OVERSHOOT
         return merit if is_sharpened and merit > FOUND else 0
-    is_plain = radius_of(kernel) > PLAIN_RADIUS and effects.misfit < PLAIN_MISFIT
-    return merit if merit > (PLAINLY_FOUND if is_plain else FOUND) else 0
+    if radius_of(kernel) > PLAIN_RADIUS and effects.misfit < PLAIN_MISFIT:
+        return merit if merit > PLAINLY_FOUND else 0
+    return merit if merit > FOUND and effects.density < 0 else 0
