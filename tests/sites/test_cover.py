@@ -85,6 +85,13 @@ def test_a_coarse_start_loses_little(radius, geometry, kind, rng, monkeypatch):
     assert plan.covered > 0.995 * cover(grid, radius, 6, **geometry).covered
 
 
+def test_a_tall_grid_is_searched_as_its_transpose(rng):
+    grid = rng.random((5000, 2))
+    tall = cover(grid, 100, 4, existing=[(70, 1)], cell_size=(1, 30))
+    wide = cover(grid.T, 100, 4, existing=[(1, 70)], cell_size=(30, 1))
+    assert [(col, row, value) for row, col, value in tall.sites] == wide.sites
+
+
 def test_small_cases_reach_the_optimum(rng):
     near = reach_matrix((5, 7), 1.9)
     triples = near[np.array(list(itertools.combinations(range(35), 3)))].any(axis=1)

@@ -147,6 +147,7 @@ cdef class Cells(Places):
 
         cdef Py_ssize_t count = 2 * disks.reach + 1
         self.usual_runs = count
+        self.are_apart = offsets != NULL and offsets.row_reach == offsets.col_reach == 0
         self.runs = <Run*>self.memory.take(disks.sides * count, sizeof(Run))
         self.outline = <int32_t*>self.memory.take(disks.rows, sizeof(int32_t))
         self.tile_widest = <int32_t*>self.memory.zeros(self.down, sizeof(int32_t))

@@ -8,9 +8,9 @@ central place that loses nothing. Sites that start from a coarser search are onl
 
 cimport cython
 from libc.stdint cimport uint8_t, uint64_t
+from libc.stdlib cimport qsort
 from libc.string cimport memset
 
-from fastgrid._convolve.scan cimport first_from, largest
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.threads cimport Worker, interrupted, parallel_for
 
@@ -63,7 +63,6 @@ cdef class Search:
         return 0
 
     cdef void run(self, Worker* worker) noexcept nogil:
-        cdef Py_ssize_t site, _pass
         cdef Place place
         cdef bint has_starts = self.count > 0
         if has_starts:
@@ -74,14 +73,19 @@ cdef class Search:
                 break
             self.put_down(self.count, place)
             self.count += 1
-        if self.count == self.wanted > 1 and not has_starts:
-            self.improve(worker)
+        if not self.places.are_apart:
+            if self.count == self.wanted > 1 and not has_starts:
+                self.improve(worker)
+            self.centre(worker)
+        self.rank(worker)
+
+    cdef void centre(self, Worker* worker) noexcept nogil:
+        cdef Py_ssize_t site, _pass
         for _pass in range(CENTRINGS):
             for site in range(self.count):
                 if interrupted(worker):
                     return
                 self.put_down(site, self.places.central(self.lift(site)))
-        self.rank(worker)
 
     cdef void improve(self, Worker* worker) noexcept nogil:
         cdef Py_ssize_t site = 0
@@ -241,29 +245,42 @@ cdef class Search:
 
     cdef void rank(self, Worker* worker) noexcept nogil:
         """Order the sites so that each adds most to those before it, and give each its gain."""
-        cdef double* gains = self.gains
         cdef Place* sites = self.sites
+        cdef Place place
         cdef Py_ssize_t k, done = 0
-        cdef double top
         for k in range(self.count):
             if interrupted(worker):
                 return
             self.places.change(sites[k], -1)
         for k in range(self.count):
-            gains[k] = self.places.gain_at(sites[k])
-        while done < self.count and not interrupted(worker):
-            top = largest(gains + done, self.count - done)
-            if top == 0:
-                break
-            k = first_from(gains, done, self.count, top)
-            gains[k] = self.places.gain_at(sites[k])
-            if gains[k] == top:
-                sites[k], sites[done] = sites[done], sites[k]
-                gains[k], gains[done] = gains[done], top
-                sites[done].gain = self.places.true_gain(sites[done])
-                self.places.change(sites[done], 1)
+            sites[k].gain = self.places.gain_at(sites[k])
+        qsort(sites, self.count, sizeof(Place), by_gain)
+        # Gains only fall, so the rest stay in order of their last known ones.
+        while done < self.count and sites[done].gain > 0 and not interrupted(worker):
+            place = sites[done]
+            place.gain = self.places.gain_at(place)
+            k = done
+            while k + 1 < self.count and sites[k + 1].gain > place.gain:
+                sites[k] = sites[k + 1]
+                k += 1
+            sites[k] = place
+            if k == done and place.gain > 0:
+                self.gains[done] = place.gain
+                sites[done].gain = self.places.true_gain(place)
+                self.places.change(place, 1)
                 done += 1
         self.count = done
+
+
+cdef int by_gain(const void* first, const void* second) noexcept nogil:
+    """The highest first, and equals by their places, so that every qsort agrees."""
+    cdef const Place* a = <const Place*>first
+    cdef const Place* b = <const Place*>second
+    if a.gain != b.gain:
+        return -1 if a.gain > b.gain else 1
+    if a.row != b.row:
+        return -1 if a.row < b.row else 1
+    return (a.col > b.col) - (a.col < b.col)
 
 
 cdef void run_search(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:

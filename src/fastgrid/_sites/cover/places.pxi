@@ -42,6 +42,7 @@ cdef class Places:
     cdef Demand demand
     cdef Run* runs  # of the last disk that was laid
     cdef Py_ssize_t usual_runs  # in a disk, as a measure of what a move costs
+    cdef bint are_apart  # each disk is its own cell, so taking the best in turn is optimal
     cdef Py_ssize_t down, across  # the tiles form a table
     cdef double* bounds
     cdef double* row_bounds  # the highest in each row of tiles

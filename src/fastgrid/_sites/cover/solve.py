@@ -8,13 +8,22 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgrid._arguments.arrays import Floats, Raster, as_allowed, as_array, as_places, with_nan
+from fastgrid._arguments.arrays import (
+    Floats,
+    Raster,
+    as_allowed,
+    as_array,
+    as_places,
+    loaded,
+    with_nan,
+)
 from fastgrid._convolve.blocks import cut
 from fastgrid._limits import MAX_COVER_CELLS
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.dispatch import Kernel
 from fastgrid._sites import runs
 from fastgrid._sites.disk import Cell, Disk, Site
+from fastgrid._sites.plane import PlaneDisk
 
 if TYPE_CHECKING:
     from fastgrid._sites.cover import coverage
@@ -22,6 +31,7 @@ else:
     coverage = Kernel("fastgrid._sites.cover.coverage")
 
 ROUNDING = 1e-4  # the most that rounded weights may add to a site's gain
+NARROW = 32  # columns
 COARSE_REACH = 1.6  # coarse cells in a radius, over the root of the fine ones: both then cost alike
 LEAST_SAVING = 9  # places, for each coarse cell, that repay a coarse search
 LEAST_SHARING = 3  # cells, that share the weight of a coarse one
@@ -59,6 +69,19 @@ def total_of(weights: Floats) -> float:
     if total == math.inf:
         raise ValueError("grid holds infinity, or its total is too large for float64")
     return total
+
+
+def on_plane(
+    disk: PlaneDisk, raster: Raster, allowed: Any, existing: Floats, count: int, workers: int | None
+) -> Cover:
+    """Each row has some 90 cells of padding, so a narrow grid is searched on its side."""
+    rows, cols = disk.shape
+    if cols >= min(rows, NARROW):
+        return on_cells(disk, raster, allowed, existing, count, workers)
+    turned = PlaneDisk((cols, rows), disk.radius, None, disk.sides[::-1])
+    mask = None if allowed is None else loaded(allowed, "allowed").T
+    plan = on_cells(turned, loaded(raster, "grid").T, mask, existing[:, ::-1], count, workers)
+    return plan._replace(sites=[Site(col, row, value) for row, col, value in plan.sites])
 
 
 def on_cells(
