@@ -1,7 +1,7 @@
 """Fit the weights of `restore`'s networks, a round at a time, on the tuning pictures alone.
 
     pip install -e . --group train
-    python bench/train.py  # about 20 minutes; it rewrites the imported package's weights.npz
+    python bench/train.py  # about half an hour; it rewrites the imported package's weights.npz
 
 Each network learns from what `restore` itself hands it, once the earlier ones are in place.
 """
