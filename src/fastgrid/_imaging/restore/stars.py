@@ -18,7 +18,6 @@ from fastgrid._imaging.restore.torus import Convolution
 # A scene has dark details as well as bright ones, but a sky has only noise below it. So these are
 # in units of the darkest detail, which is three deviations of a sky's noise.
 BRIGHTEST = 2.5  # Few pictures by day reach it.
-FIRST_SIGN = 1.8
 FAINTEST = 1.3
 # The most light in an island, in points as bright as its peak: BROADEST × peak ** BROADENING.
 BROADEST, BROADENING = 1.5, 0.4
@@ -43,7 +42,7 @@ def split_stars(picture: Prepared, kernel: Floats, workers: int) -> Parts | None
     if min(sums.shape) < SKY_SAMPLES:
         return None
     sums -= _sky(sums, step)
-    if not sums.max() > FIRST_SIGN * _darkest(sums):
+    if not sums.max() > BRIGHTEST * _darkest(sums):
         return None
 
     detail = pixels - _sky(pixels, 2 * step)
