@@ -87,6 +87,13 @@ def test_a_true_blur_of_text_or_texture_is_not_refused(psf, rng):
         assert np.std(restore(blurred, psf=psf) - sharp) < 0.95 * np.std(blurred - sharp)
 
 
+@pytest.mark.parametrize("psf", [Defocus(3), Motion(9, 80), Gaussian(2)])
+def test_clipped_highlights_do_not_contradict_a_true_blur(psf):
+    blurred = photograph(psf, gain=1.35).clip(0, 255)
+    dark = ndimage.maximum_filter(blurred, 9) < 255
+    assert psnr(restore(blurred, psf=psf), 1.35, dark) > psnr(blurred, 1.35, dark) + 2
+
+
 @pytest.mark.parametrize(
     ("actual", "given", "words"),
     [

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastgrid._arguments.arrays import Floats, with_nan
 from fastgrid._imaging.find import judge
 from fastgrid._imaging.find.evidence import Evidence
-from fastgrid._imaging.find.patches import LEAST_SIDE, as_sample, grey_patch, without
+from fastgrid._imaging.find.patches import LEAST_SIDE, as_sample, grey_patch
 from fastgrid._imaging.psf import Defocus, Motion, Shake
 from fastgrid._imaging.restore.tiles import mapper
 
@@ -29,7 +29,7 @@ SHARPENED = -0.05  # change of density, which no kernel reached when it was turn
 TURN_MARGIN = 0.3  # of merit
 BACKGROUND_MARGIN = 1.0
 ENOUGH = 1.5  # support, that the lower frequencies would only add to
-LEAST_OVERLAID = 1e-4  # share of a patch
+LEAST_OVERLAID, MOST_OVERLAID = 1e-4, 0.04  # shares of a patch; more is a sharp subject
 ALIKE = 0.9  # as two discs are whose radii differ by a tenth
 
 
@@ -73,8 +73,8 @@ def checking(
     is_unchanged = restored[patch] == blurred
     if is_unchanged.all():
         return
-    if is_unchanged.mean() > LEAST_OVERLAID:  # An overlay has misled the spectrum.
-        weighed = weigh(without(blurred, is_unchanged))
+    if LEAST_OVERLAID < is_unchanged.mean() < MOST_OVERLAID:  # which has misled the spectrum
+        weighed = weigh(np.where(is_unchanged, np.nan, blurred))
     if weighed:
         evidence, support = weighed
         _check(planes, restored[patch], kernel, evidence, support, workers)

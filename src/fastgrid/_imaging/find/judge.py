@@ -53,7 +53,7 @@ class Effects(NamedTuple):
 def trial(sample: Prepared, kernel: Floats, noise: float = 0) -> Effects:
     """Restore a patch."""
     window = busiest(sample.pixels, max(SIDE, KERNELS * max(kernel.shape)))
-    patch = sample._replace(pixels=sample.pixels[window])
+    patch = sample._replace(pixels=sample.pixels[window], clipped=sample.clipped[window])
     sharp = restore_plane(patch.unscaled(patch.pixels), kernel, noise, 1)
     return effects(patch, sharp, kernel)
 
@@ -64,10 +64,11 @@ def effects(picture: Prepared, sharp: Floats, kernel: Floats) -> Effects:
     inner = tuple(slice(side // 2, -(side // 2) or None) for side in kernel.shape)
     reblurred = Convolution(restored.shape, kernel, 1).forward(restored)[inner]
     low, high = blurred.min(), blurred.max()
+    is_outside = abs(restored - (low + high) / 2) > 0.6 * (high - low)
     return Effects(
         _misfit(picture, blurred[inner] - reblurred),
         math.log(_density(restored[inner]) / _density(reblurred)),
-        float(np.mean(abs(restored - (low + high) / 2) > 0.6 * (high - low))),
+        float(np.mean(is_outside & ~picture.clipped)),
     )
 
 

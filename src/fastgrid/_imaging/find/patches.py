@@ -7,12 +7,12 @@ from numpy.typing import NDArray
 
 from fastgrid._arguments.arrays import Floats, with_nan
 from fastgrid._imaging.restore.overlays import find_overlay, relative
-from fastgrid._imaging.restore.picture import Mask, Prepared, prepare
+from fastgrid._imaging.restore.picture import Prepared, prepare
 
 SAMPLES = 32  # along a side of the window
 LEAST_SIDE = 32
 LEAST_BEND = 0.03  # so that the edges of a clean picture do not pass for an overlay
-MOST_OVERLAID = 0.04  # share of a patch; more than that is a sharp subject
+MOST_OVERLAID = 0.025  # share of a patch; more than that is a sharp subject
 
 
 def busiest(plane: NDArray[Any], side: int) -> tuple[slice, ...]:
@@ -50,8 +50,5 @@ def without_overlay(patch: Floats) -> Floats:
     bends = np.zeros_like(picture.pixels)
     bends[1:-1] = np.diff(picture.pixels, 2, axis=0)
     bends[:, 1:-1] += np.diff(picture.pixels, 2, axis=1)
-    return without(patch, find_overlay(relative(bends, LEAST_BEND)))
-
-
-def without(patch: Floats, overlay: Mask) -> Floats:
+    overlay = find_overlay(relative(bends, LEAST_BEND))
     return np.where(overlay, np.nan, patch) if overlay.mean() < MOST_OVERLAID else patch
