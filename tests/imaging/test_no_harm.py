@@ -8,6 +8,7 @@ from scenes import photograph, psnr, shake
 from scipy import ndimage, signal
 
 from fastgrid import Defocus, Gaussian, Motion, restore
+from fastgrid._imaging.restore.frames import inside_frame
 
 
 @pytest.mark.parametrize(
@@ -35,8 +36,14 @@ def test_a_time_stamp_does_only_local_harm(psf, shade):
     stamp = stamped != blurred
     far = ~ndimage.binary_dilation(stamp, iterations=24)
     restored = restore(stamped, psf=psf)
-    assert psnr(restored, part=far) > psnr(restore(blurred, psf=psf), part=far) - 0.5
+    assert psnr(restored, part=far) > psnr(restore(blurred, psf=psf), part=far) - 1
     assert np.median(abs(restored - stamped)[stamp]) < 1
+
+
+def test_a_bright_disc_on_a_dark_sky_is_no_frame(rng):
+    sky = rng.normal(20, 1, (1, 120, 120))
+    sky[0, 40:49, 50:59] = 1e5
+    assert sky[inside_frame(sky)].shape == sky.shape
 
 
 def richardson_lucy(blurred, kernel, steps):

@@ -13,7 +13,9 @@ from fastgrid._imaging.find import judge
 from fastgrid._imaging.find.evidence import Evidence
 from fastgrid._imaging.find.patches import LEAST_SIDE, as_sample, grey_patch
 from fastgrid._imaging.psf import Defocus, Motion, Shake
+from fastgrid._imaging.restore.picture import Prepared
 from fastgrid._imaging.restore.tiles import mapper
+from fastgrid._imaging.restore.torus import Convolution
 
 SIDE = 448  # of the patch that is judged, or so many widths of the kernel:
 KERNELS = 5
@@ -29,7 +31,7 @@ SHARPENED = -0.05  # change of density, which no kernel reached when it was turn
 TURN_MARGIN = 0.3  # of merit
 BACKGROUND_MARGIN = 1.0
 ENOUGH = 1.5  # support, that the lower frequencies would only add to
-LEAST_OVERLAID, MOST_OVERLAID = 1e-4, 0.04  # shares of a patch; more is a sharp subject
+LEAST_FLAWED, MOST_OVERLAID = 1e-4, 0.04  # shares of a patch; more is a sharp subject
 ALIKE = 0.9  # as two discs are whose radii differ by a tenth
 
 
@@ -70,14 +72,25 @@ def checking(
         pending = run(weigh, [blurred])
         yield
         weighed = next(pending)
-    is_unchanged = restored[patch] == blurred
-    if is_unchanged.all():
-        return
-    if LEAST_OVERLAID < is_unchanged.mean() < MOST_OVERLAID:  # which has misled the spectrum
-        weighed = weigh(np.where(is_unchanged, np.nan, blurred))
-    if weighed:
+    sharp = restored[patch]
+    if weighed and (sharp != blurred).any():
+        repaired = _repaired(blurred, sharp, kernel, weighed[0].picture)
+        if repaired is not blurred:
+            weighed = weigh(repaired) or weighed
         evidence, support = weighed
-        _check(planes, restored[patch], kernel, evidence, support, workers)
+        _check(planes, sharp, kernel, evidence, support, workers)
+
+
+def _repaired(blurred: Floats, sharp: Floats, kernel: Floats, sample: Prepared) -> Floats:
+    """Without the overlay or the clipping that the result shows. Both fill a true blur's zeros."""
+    is_unchanged = sharp == blurred
+    if LEAST_FLAWED < is_unchanged.mean() < MOST_OVERLAID:
+        blurred = np.where(is_unchanged, np.nan, blurred)
+    if sample.clipped.mean() > LEAST_FLAWED:
+        scaled = ((sharp - sample.offset) / sample.scale).astype(np.float32)
+        light = sample.unscaled(Convolution(scaled.shape, kernel, 1).forward(scaled))
+        blurred = np.where(sample.clipped, np.maximum(blurred, light), blurred)
+    return blurred
 
 
 def _check(

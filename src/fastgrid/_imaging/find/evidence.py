@@ -21,7 +21,6 @@ RESOLVED = 1.5  # radius, in reduced pixels, under which a blur has no zeros to 
 UNIT = 0.004  # of the gain in log-likelihood, for a coefficient
 CHANCE = 30.0  # of that gain in all: a small picture reaches this by luck
 COLOUR_WEIGHT = 0.45
-CLIPPED = 0.005  # share of the pixels
 LEAST_EVENNESS = 0.3  # Photographs had 0.47 and more.
 
 
@@ -68,5 +67,4 @@ class Evidence:
                 is_finest
             ):  # A wrong blur can fit by calling the scene noise, which is then not white.
                 total -= COLOUR_WEIGHT * math.log1p(np.ptp(fit.curves[-1]))
-        is_clipped = self.picture.clipped.mean() > CLIPPED  # which fills a true blur's zeros too
-        return total / 2 if is_clipped and total < 0 else total
+        return total
