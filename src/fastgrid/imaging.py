@@ -206,7 +206,7 @@ def restore(
     Raises
     ------
     ValueError
-        If no blur is given or found, or if the result shows that the blur is wrong. Also if
+        If no blur is given or found, or if it proves wrong or too large for the picture. Also if
         `psf` is empty, not finite, larger than the picture or has no positive sum.
 
     Examples
