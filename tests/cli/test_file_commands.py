@@ -197,7 +197,8 @@ def test_a_found_shake_can_be_given_again(run, suffix):
     report = run(f"restore a.npy b.npy --save-psf psf.{suffix} --plot c.png")
     assert report.startswith("found Shake(")
     run(f"restore a.npy c.npy {report.partition(' use ')[2]}")
-    assert abs(np.load("c.npy") - np.load("b.npy")).mean() < 0.25
+    blurred, found, given = (np.load(f"{name}.npy") for name in "abc")
+    assert np.std(given - found) < (0.1 if suffix == "png" else 0.001) * np.std(found - blurred)
 
 
 def test_a_stack_is_no_psf(refuse):

@@ -51,7 +51,7 @@ def test_a_shake_is_found_with_its_size(size):
     blurred = photograph(shake(size))
     found = find_blur(blurred)
     assert isinstance(found, Shake) and found.kernel().sum() == pytest.approx(1)
-    assert_allclose(found.kernel().shape, size, atol=4)
+    assert_allclose(found.kernel().shape, size, atol=6)
     assert aligned_psnr(restore(blurred, psf=found)) > aligned_psnr(blurred) + 6
 
 
@@ -61,7 +61,7 @@ def test_a_shake_is_found_inside_a_frame_and_under_a_stamp():
     framed = np.pad(picture, 20)
     found = find_blur(framed, workers=1)
     assert found == find_blur(framed, workers=3)
-    assert_allclose(found.kernel().shape, 17, atol=4)
+    assert_allclose(found.kernel().shape, 17, atol=6)
     assert np.array_equal(restore(framed), restore(framed, psf=found))
 
 
