@@ -23,7 +23,7 @@ def power_of(pixels: Plane, band: tuple[int, ...]) -> Plane:
     # With no norm, NumPy takes a path 8 times as slow.
     across = fft.rfft(pixels, norm="ortho")[:, : band[1] // 2 + 1]
     waves = _lowest(fft.fft(across, axis=0, norm="ortho"), band[0])
-    return power(waves.astype(np.complex64, copy=False)) * pixels.size
+    return power(waves.astype(np.complex64, copy=False)) * float(pixels.size)
 
 
 def _lowest(waves: NDArray[Any], count: int) -> NDArray[Any]:
