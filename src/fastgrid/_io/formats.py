@@ -39,16 +39,8 @@ FORMATS = {
     for suffix in suffixes.split()
 }
 FIELDS = [suffix for suffix, kind in FORMATS.items() if kind.holds_field]
-KERNELS = [
-    ".npy",
-    ".tif",
-    ".tiff",
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".png",
-    ".pgm",
-]  # which keep faint weights
+# These keep a kernel's faint weights.
+KERNELS = [".npy", ".tif", ".tiff", ".csv", ".tsv", ".txt", ".png", ".pgm"]
 PICTURES = [suffix for suffix, kind in FORMATS.items() if kind.pictures]
 
 

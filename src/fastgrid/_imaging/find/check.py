@@ -87,8 +87,7 @@ def _repaired(blurred: Floats, sharp: Floats, kernel: Floats, sample: Prepared) 
     if LEAST_FLAWED < is_unchanged.mean() < MOST_OVERLAID:
         blurred = np.where(is_unchanged, np.nan, blurred)
     if sample.clipped.mean() > LEAST_FLAWED:
-        scaled = ((sharp - sample.offset) / sample.scale).astype(np.float32)
-        light = sample.unscaled(Convolution(scaled.shape, kernel, 1).forward(scaled))
+        light = sample.unscaled(Convolution(sharp.shape, kernel, 1).forward(sample.scaled(sharp)))
         blurred = np.where(sample.clipped, np.maximum(blurred, light), blurred)
     return blurred
 

@@ -63,8 +63,7 @@ class Evidence:
                 continue  # a chart, which neither model suits
             unit = UNIT * reduction + CHANCE / math.prod(periodogram.shape)
             total += math.asinh((fit.score - trend.score) / unit)
-            if (
-                is_finest
-            ):  # A wrong blur can fit by calling the scene noise, which is then not white.
+            # A wrong blur can fit by calling the scene noise, which is then not white.
+            if is_finest:
                 total -= COLOUR_WEIGHT * math.log1p(np.ptp(fit.curves[-1]))
         return total

@@ -40,9 +40,8 @@ class Effects(NamedTuple):
     @property
     def merit(self) -> float:
         density = min(max(self.density, LEAST_DENSITY), MOST_DENSITY)
-        if (
-            density < 0
-        ):  # Smoothing detail away also makes gradients sparse, but it shows as misfit.
+        # Smoothing detail away also makes gradients sparse, but it shows as misfit.
+        if density < 0:
             density *= math.exp(-self.misfit)
         overshoot = math.log1p(min(self.overshoot, MOST_OVERSHOOT) / SLIGHT_OVERSHOOT)
         return -(
@@ -60,7 +59,7 @@ def trial(sample: Prepared, kernel: Floats, noise: float = 0) -> Effects:
 
 def effects(picture: Prepared, sharp: Floats, kernel: Floats) -> Effects:
     blurred = picture.pixels
-    restored = ((sharp - picture.offset) / picture.scale).astype(np.float32)
+    restored = picture.scaled(sharp)
     inner = tuple(slice(side // 2, -(side // 2) or None) for side in kernel.shape)
     reblurred = Convolution(restored.shape, kernel, 1).forward(restored)[inner]
     low, high = blurred.min(), blurred.max()

@@ -18,7 +18,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgrid._arguments.arrays import Floats
-from fastgrid._imaging.restore.fourier import Plane, Waves
+from fastgrid._imaging.restore.fourier import Plane, Waves, power
 from fastgrid._imaging.restore.holes import fill
 from fastgrid._imaging.restore.overlays import find_overlay, find_specks, relative
 from fastgrid._imaging.restore.picture import Mask, Prepared
@@ -72,7 +72,7 @@ class Canvas:
         # A single line shows no frequency across itself.
         self.frequencies = torus.down * (sides[0] > 1), torus.across * (sides[1] > 1)
         self.transfer = torus.transfer(kernel)
-        self.squared: Any = self.transfer.real**2 + self.transfer.imag**2
+        self.squared: Any = power(self.transfer)
         self.blurred = self._extended(picture.pixels)
         self.waves = torus.waves(self.blurred)
         self.unknown = np.ones(torus.shape, bool)

@@ -31,6 +31,9 @@ class Prepared(NamedTuple):
     offset: float
     scale: float
 
+    def scaled(self, values: Floats) -> Plane:
+        return ((values - self.offset) / self.scale).astype(np.float32)
+
     def unscaled(self, pixels: Plane) -> Floats:
         values = np.multiply(pixels, self.scale, dtype=np.float64)
         values += self.offset

@@ -66,7 +66,7 @@ cdef class Search:
         cdef Place place
         cdef bint has_starts = self.count > 0
         if has_starts:
-            self.refine(worker)
+            self.sweep(True, worker)
         while self.count < self.wanted:
             place = self.places.best_anywhere(Place(0, 0, 0), worker)
             if place.gain == 0:  # all that can be covered is
@@ -89,26 +89,12 @@ cdef class Search:
 
     cdef void improve(self, Worker* worker) noexcept nogil:
         cdef Py_ssize_t site = 0
-        self.settle_everywhere(worker)
+        self.sweep(False, worker)
         self.lifts = max(LIFTS * self.count, SPARE_RUNS // self.places.usual_runs)
         while self.lifts > 0 and not interrupted(worker):
             site = (site + 1) % self.count
             self.perturb(site, worker)
-        self.settle_everywhere(worker)
-
-    cdef void refine(self, Worker* worker) noexcept nogil:
-        cdef Py_ssize_t site
-        cdef Place place
-        cdef double before = 0
-        while self.places.demand.covered > before * (1 + SETTLED):
-            before = self.places.demand.covered
-            for site in range(self.count):
-                if interrupted(worker):
-                    return
-                place = self.places.climb(self.places.best_near(self.lift(site), worker))
-                if place.gain == 0:
-                    place = self.places.best_anywhere(place, worker)
-                self.put_down(site, place)
+        self.sweep(False, worker)
 
     cdef void put_down(self, Py_ssize_t site, Place place) noexcept nogil:
         cdef Py_ssize_t tile = self.places.tile_of(place)
@@ -188,19 +174,31 @@ cdef class Search:
                 origin = self.lift(site)
                 self.move(site, origin, self.places.best_near(origin, worker))
 
-    cdef void settle_everywhere(self, Worker* worker) noexcept nogil:
+    cdef void sweep(self, bint nearby, Worker* worker) noexcept nogil:
+        """Move each site in turn, nearby or anywhere, until a pass gains little."""
         cdef Py_ssize_t site
-        cdef Place origin
         cdef double before = 0
         while self.places.demand.covered > before * (1 + SETTLED):
             before = self.places.demand.covered
             for site in range(self.count):
                 if interrupted(worker):
                     return
-                self.moved = 0
-                origin = self.lift(site)
-                self.move(site, origin, self.places.best_anywhere(origin, worker))
-                self.settle(worker)
+                if nearby:
+                    self.move_nearby(site, worker)
+                else:
+                    self.move_anywhere(site, worker)
+
+    cdef void move_nearby(self, Py_ssize_t site, Worker* worker) noexcept nogil:
+        cdef Place place = self.places.climb(self.places.best_near(self.lift(site), worker))
+        if place.gain == 0:
+            place = self.places.best_anywhere(place, worker)
+        self.put_down(site, place)
+
+    cdef void move_anywhere(self, Py_ssize_t site, Worker* worker) noexcept nogil:
+        cdef Place origin = self.lift(site)
+        self.moved = 0
+        self.move(site, origin, self.places.best_anywhere(origin, worker))
+        self.settle(worker)
 
     cdef void perturb(self, Py_ssize_t first, Worker* worker) noexcept nogil:
         cdef Py_ssize_t[MOST_PERTURBED] chosen

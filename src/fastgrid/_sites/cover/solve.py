@@ -131,10 +131,10 @@ def _coarse_sites(
     sums = binned(weights, np.add)
     # Among lone villages, a plan depends on just where each is.
     with np.errstate(over="ignore"):
-        if not np.einsum("ij,ij", sums, sums) > LEAST_SHARING * np.einsum(
-            "ij,ij", weights, weights
-        ):
-            return []
+        coarse_power, fine_power = (np.einsum("ij,ij", each, each) for each in (sums, weights))
+        is_shared = coarse_power > LEAST_SHARING * fine_power
+    if not is_shared:
+        return []
     places = coverage.Cells(Buffer(sums), Buffer(any_allowed), coarse.geometry)
     starts = []
     for row, col, _ in _search(places, sums, min(count, sums.size), workers):
