@@ -101,7 +101,8 @@ def time_restore(benchmark, rng):
 
 @group("find_blur, 512×512")
 def time_find_blur(benchmark, rng):
-    found = benchmark(fastgrid.find_blur, defocused(rng)[1])
+    # A call takes seconds, so repeats would double the length of the whole run.
+    found = benchmark.pedantic(fastgrid.find_blur, [defocused(rng)[1]], rounds=1)
     assert found.radius == pytest.approx(4.5, abs=0.2)
 
 
