@@ -38,7 +38,7 @@ def test_the_shrinkage_kernel_matches_its_definition(level, shape):
     np.testing.assert_allclose(out, shrink_by_definition(noisy, pilot, thresholds), atol=1e-5)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (2, 40), (9, 41), (200, 90)])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 40), (9, 41), (200, 90), (95, 400)])
 @pytest.mark.parametrize("number", range(3))
 def test_the_network_matches_its_definition(level, shape, number, rng):
     layers = denoise.weights()[number]

@@ -12,6 +12,8 @@ from libc.stdint cimport (
     uint64_t,
 )
 
+from fastgrid._runtime.simd cimport ceil_div
+
 
 cdef enum Kind:
     FLOAT64, FLOAT32, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, BOOL
@@ -40,6 +42,23 @@ cdef union Bits:
 
 cdef struct Box:
     Py_ssize_t top, left, rows, cols
+
+cdef struct Tiling:
+    Box area
+    Py_ssize_t rows, cols  # of a whole tile
+
+
+cdef inline Py_ssize_t tile_count(Tiling tiles) noexcept nogil:
+    return ceil_div(tiles.area.rows, tiles.rows) * ceil_div(tiles.area.cols, tiles.cols)
+
+
+cdef inline Box tile_at(Tiling tiles, Py_ssize_t index) noexcept nogil:
+    """Tiles are numbered in reading order. The last of a row or a column is cut short."""
+    cdef Py_ssize_t across = ceil_div(tiles.area.cols, tiles.cols)
+    cdef Py_ssize_t top = index // across * tiles.rows
+    cdef Py_ssize_t left = index % across * tiles.cols
+    return Box(tiles.area.top + top, tiles.area.left + left,
+               min(tiles.rows, tiles.area.rows - top), min(tiles.cols, tiles.area.cols - left))
 
 
 cdef class Buffer:

@@ -118,19 +118,23 @@ class Canvas:
         """x for z = `centre` and R = `ratio`. The unknown y starts where the last solve left it."""
         if self.scene is not None and centre is not None:
             return self._solve_for_x(centre.copy(), centre, ratio, self.scene)
-        torus, places = self.torus, np.flatnonzero(self.unknown)
+        torus = self.torus
+        places = np.flatnonzero(self.unknown)
         inverse = 1 / (self.squared + ratio)
-        weights, explained = ratio * inverse, 0 if centre is None else self.transfer * centre
-        spread, values = np.zeros_like(self.blurred), self.blurred.take(places)
+        weights = ratio * inverse
+        explained = 0 if centre is None else self.transfer * centre
+        spread = np.zeros(torus.shape, np.float32)
 
         def weighted(step: Plane, gains: Plane) -> Plane:
             spread.ravel()[places] = step
             return torus.filtered(spread, gains).take(places)
 
-        residual = torus.pixels((explained - self.waves) * weights).take(places)
-        times, precondition = (
-            partial(weighted, gains=each) for each in (weights, 1 / (weights + LEAST_WEIGHT))
-        )
+        misfit = explained - self.waves
+        misfit *= weights
+        residual = torus.pixels(misfit).take(places)
+        values = self.blurred.take(places)
+        times = partial(weighted, gains=weights)
+        precondition = partial(weighted, gains=1 / (weights + LEAST_WEIGHT))
         self._descend(values, residual, times, precondition, dot)
         self.blurred.ravel()[places] = values
         # A clipped pixel was no darker than it shows.
@@ -139,8 +143,12 @@ class Canvas:
         self.blurred.put(darker, self.ceiling)
         self.unknown.put(darker, False)
         self.waves = torus.waves(self.blurred)
-        step: Waves = (self.waves - explained) * self.transfer.conj() * inverse
-        return step if centre is None else centre + step
+        estimate: Waves = self.waves - explained
+        estimate *= self.transfer.conj()
+        estimate *= inverse
+        if centre is not None:
+            estimate += centre
+        return estimate
 
     def try_ends(self, ends: Ends, wiener: Waves, stiffness: float) -> Waves:
         """Wiener's estimate for a scene that ends, if that is as likely; else the one given."""

@@ -48,13 +48,13 @@ def gather(cells, columns, transfer):
 
 
 def score(bins, curves, double floor, gradient, information):
-    """Twice the log-likelihood. Its gradient, and the lower triangle of Fisher's information, are
-    added to those given."""
+    """Twice the log-likelihood. Its gradient and Fisher's information are added to those given."""
     cdef const double* row = <double*>start(bins, FLOAT64)
     cdef const double* heights = <double*>start(curves, FLOAT64)
     cdef double* first_order = <double*>start(gradient, FLOAT64)
     cdef double* second_order = <double*>start(information, FLOAT64)
     cdef Py_ssize_t _bin, j, k, knot, count = len(bins), knots = curves.shape[1]
+    cdef Py_ssize_t size = CURVES * knots
     cdef Py_ssize_t[2 * CURVES] places
     cdef double[2 * CURVES] slopes
     cdef double[CURVES] terms, values
@@ -80,6 +80,9 @@ def score(bins, curves, double floor, gradient, information):
                 slope = samples * slopes[j]
                 first_order[places[j]] += slope * (power / variance - 1)
                 for k in range(j + 1):
-                    second_order[places[j] * CURVES * knots + places[k]] += slope * slopes[k]
+                    second_order[places[j] * size + places[k]] += slope * slopes[k]
             row += COLUMNS
+        for j in range(size):  # Only the lower triangle was summed.
+            for k in range(j):
+                second_order[k * size + j] = second_order[j * size + k]
     return total

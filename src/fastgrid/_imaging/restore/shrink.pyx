@@ -13,7 +13,7 @@ every block that touches it and writes only its own pixels, so threads never mee
 from libc.string cimport memcpy, memset
 
 from fastgrid._runtime.arena cimport Arena
-from fastgrid._runtime.buffer cimport FLOAT32, FLOAT64, Box, Buffer
+from fastgrid._runtime.buffer cimport FLOAT32, FLOAT64, Box, Buffer, Tiling, tile_at, tile_count
 from fastgrid._runtime.threads cimport Worker, parallel_for
 from fastgrid._runtime.simd cimport LANES, ceil_div, load, round_up, scalar, splat, store, vector
 
@@ -53,6 +53,7 @@ cdef struct Shrinkage:
     float* out
     Py_ssize_t rows, cols, pitch
     Scratch* scratch
+    Tiling tiles
 
 
 def shrink(noisy, pilot, thresholds, out, int workers):
@@ -64,19 +65,17 @@ def shrink(noisy, pilot, thresholds, out, int workers):
     job.pilot = <float*>Buffer(pilot).pitched(FLOAT32, job.pitch)
     job.out = <float*>Buffer(out).pitched(FLOAT32, job.pitch)
     job.thresholds = <double*>Buffer(thresholds).packed(FLOAT64)
-    cdef Py_ssize_t tiles = ceil_div(job.rows, TILE) * ceil_div(job.cols, TILE)
+    job.tiles = Tiling(Box(0, 0, job.rows, job.cols), TILE, TILE)
     cdef Arena arena = Arena()
-    workers = min(workers, tiles)
+    workers = min(workers, tile_count(job.tiles))
     job.scratch = <Scratch*>arena.take(workers, sizeof(Scratch))
-    parallel_for(shrink_tile, &job, tiles, workers)
+    parallel_for(shrink_tile, &job, tile_count(job.tiles), workers)
 
 
 cdef void shrink_tile(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
     cdef Shrinkage* job = <Shrinkage*>argument
     cdef Scratch* scratch = &job.scratch[worker.slot]
-    cdef Py_ssize_t across = ceil_div(job.cols, TILE)
-    cdef Py_ssize_t top = index // across * TILE, left = index % across * TILE
-    cdef Box tile = Box(top, left, min(TILE, job.rows - top), min(TILE, job.cols - left))
+    cdef Box tile = tile_at(job.tiles, index)
     cdef Py_ssize_t step
 
     gather(job, tile, scratch)

@@ -52,9 +52,10 @@ ANCHOR_PENALTY = 0.01  # on leaving the first guess, which settles what the data
 RISE_PENALTY = 1e6
 MAX_STEPS = 30
 MAX_STEP = 1.5  # in log power, as the likelihood is far from quadratic
-TOLERANCE = 0.02  # in log power
+TOLERANCE = 5e-4  # of a step's gain in twice the log-likelihood, for a coefficient
 
 FIRST_SLOPE = -1.1  # of log P from knot to knot: typical of photographs
+SLOPES = np.diff(np.eye(KNOTS), axis=0)  # of a curve, as a matrix
 
 
 class Fit(NamedTuple):
@@ -93,6 +94,13 @@ def tukey(side: int, taper: float) -> Plane:
     return window
 
 
+def _overlaps(window: Plane, lags: int) -> Floats:
+    """The middle lags of a window's autocorrelation."""
+    padded = np.zeros(len(window) + lags - 1)
+    padded[lags // 2 :][: len(window)] = window
+    return np.correlate(padded, window)
+
+
 class Periodogram:
     """The power of a patch whose values lie within about ±1. With a reduction, it holds only the
     frequencies of a picture that is so many times as coarse."""
@@ -117,10 +125,7 @@ class Periodogram:
         if smoothed:
             down, across = (np.arange(size) - size // 2 for size in lags.shape)
             lags *= np.exp(-(down[:, None] ** 2 + across**2) / (TREND * radius_of(kernel)) ** 2)
-        overlaps = [
-            np.pad(autocorrelation(window.astype(float)), size // 2)[len(window) - 1 :][:size]
-            for window, size in zip(self.windows, lags.shape, strict=True)
-        ]
+        overlaps = map(_overlaps, self.windows, lags.shape)
         transfer = even_transfer(lags * np.outer(*overlaps), self.whole, self.shape)
         return np.maximum(transfer, 1e-14).astype(np.float32, order="C")
 
@@ -161,26 +166,36 @@ def fit_bins(
     bins: Floats, radius: float, floor: float = 0, start: Fit | None = None, steps: int = MAX_STEPS
 ) -> Fit:
     """By Fisher scoring."""
-    bins[:, 0] *= min(1.0, MAX_SAMPLES / bins[:, 0].sum())
-    guess, penalty = _first_guess(bins), _penalty(radius)
+    samples = min(bins[:, 0].sum(), MAX_SAMPLES)
+    bins[:, 0] *= samples / bins[:, 0].sum()
+    guess = _first_guess(bins)
+    penalty = _penalty(radius)
     curves = (start.curves if start else guess).copy()
     for _ in range(steps):
-        gradient, information = np.einsum("ij,j", penalty, (guess - curves).ravel()), penalty.copy()
+        gradient = np.einsum("ij,j", penalty, (guess - curves).ravel())
+        information = penalty.copy()
         score = likelihood.score(bins, curves, _least_power(floor), gradient, information)
-        information = np.tril(information) + np.tril(information, -1).T
-        step = np.linalg.solve(information, gradient)
-        # A scene's power does not climb with frequency, though that would let any blur fit.
-        rises, held = np.diff(curves[0]) - MAX_RISE, np.zeros(KNOTS - 1, bool)
-        while (new := ~held & (rises + np.diff(step[:KNOTS]) > 0)).any():
-            rows, held = np.diff(np.eye(KNOTS), axis=0)[new], held | new
-            information[:KNOTS, :KNOTS] += RISE_PENALTY * rows.T @ rows
-            gradient[:KNOTS] -= RISE_PENALTY * rises[new] @ rows
-            step = np.linalg.solve(information, gradient)
-        longest = np.abs(step).max()
-        curves += step.reshape(curves.shape) / max(1.0, longest / MAX_STEP)
-        if longest < TOLERANCE:
+        step = _falling_step(curves[0], gradient, information)
+        curves += step.reshape(curves.shape) / max(1.0, np.abs(step).max() / MAX_STEP)
+        if gradient @ step < TOLERANCE * samples:
             break
-    return Fit(curves, score / 2 / bins[:, 0].sum())
+    return Fit(curves, score / 2 / samples)
+
+
+def _falling_step(scene: Floats, gradient: Floats, information: Floats) -> Floats:
+    """Newton's step, but that f may not climb with frequency, which would let any blur fit.
+    The penalty that holds it down is added to `gradient` and `information`."""
+    excess = SLOPES @ scene - MAX_RISE
+    is_held = np.zeros(KNOTS - 1, bool)
+    while True:
+        step: Floats = np.linalg.solve(information, gradient)
+        is_rising = ~is_held & (excess + SLOPES @ step[:KNOTS] > 0)
+        if not is_rising.any():
+            return step
+        is_held |= is_rising
+        slopes = SLOPES[is_rising]
+        information[:KNOTS, :KNOTS] += RISE_PENALTY * slopes.T @ slopes
+        gradient[:KNOTS] -= RISE_PENALTY * excess[is_rising] @ slopes
 
 
 def _least_power(floor: float) -> float:

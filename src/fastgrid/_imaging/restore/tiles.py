@@ -23,6 +23,7 @@ RIM = 64
 OVERLAP = 16  # beyond a kernel's width, to each side of a seam
 THREAD_PIXELS = 128 * 128  # in a plane, that repay a thread
 FADE = 8  # to each side of a seam
+KEPT_BYTES = 30 * 2**20  # just under the most that glibc heeds
 
 Progress = Callable[[float], object] | None
 
@@ -72,6 +73,10 @@ def restore_planes(
     planes: NDArray[Any], problem: Problem, out: Floats, workers: int, progress: Progress
 ) -> None:
     """Add each plane's estimate to `out`, which starts as zeros."""
+    # glibc keeps freed memory in proportion to the largest block that it has seen freed: see
+    # mallopt(3). Otherwise each step's arrays are fresh pages, which take a fifth of the time.
+    np.empty(KEPT_BYTES, np.uint8)
+
     kernel, noise, may_end = problem
     height, width = planes.shape[1:]
     spans = _spans(height, len(kernel), may_end), _spans(width, kernel.shape[1], may_end)
