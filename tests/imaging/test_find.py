@@ -99,6 +99,7 @@ def test_clipped_highlights_do_not_contradict_a_true_blur(psf):
     [
         (Defocus(4), Motion(9, 0), "Defocus.* fits better"),
         (Defocus(4), Defocus(8), "Defocus.* fits better"),
+        (Motion(15, 20), Gaussian(2.5), "Motion.* fits better"),
         (np.ones((1, 1)), Gaussian(1), "no other blur"),
         (shake(), shake()[::-1, ::-1], "fits better when turned"),
         (shake(), shake() + shake().max() / 20, "without its background"),

@@ -30,6 +30,7 @@ ROOM = 2.5  # widths of the kernel in a picture's side; with less, a tenth of re
 SHARPENED = -0.05  # change of density, which no kernel reached when it was turned round
 TURN_MARGIN = 0.3  # of merit
 BACKGROUND_MARGIN = 1.0
+DOUBTFUL_SUPPORT = -0.5  # Too wide a Gaussian sharpens edges, so only the spectrum tells.
 ENOUGH = 1.5  # support, that the lower frequencies would only add to
 LEAST_FLAWED, MOST_OVERLAID = 1e-4, 0.04  # shares of a patch; more is a sharp subject
 ALIKE = 0.9  # as two discs are whose radii differ by a tenth
@@ -107,7 +108,7 @@ def _check(
         other = evidence.support(variant, ENOUGH) + judge.trial(sample, variant).merit
         if other > max(merit + margin, judge.DOUBTFUL):
             raise _refusal(cause)
-    if merit >= judge.DOUBTFUL:
+    if merit >= judge.DOUBTFUL and support >= DOUBTFUL_SUPPORT:
         return
     better = _found(planes, workers)
     if better is None:

@@ -37,6 +37,8 @@ LEEWAY = 1.0  # in noise variances, for each unknown of an open border; crops to
 # With less noise than this, in a picture scaled to ±1, what is unknown beyond the frame outweighs
 # it: trusting the data further spreads ghosts of the border over the picture.
 OPEN_NOISE = 5e-4
+# The least noise of all, over the kernel's width. The steps grow with the width over the noise.
+LEAST_NOISE = 1e-5
 WEAK_TRANSFER = 0.07  # of the mean of S²
 LEAK_SHARE = 0.4  # of what a full-scale scene leaves at those frequencies, that counts as usual
 MAX_STEPS = 400  # only data with next to no noise come near it
@@ -107,7 +109,8 @@ class Canvas:
     def fit(self) -> None:
         periodogram = Periodogram(self.blurred[self.frame])
         spectra = self.noise_model.spectra(periodogram, self.kernel, *self.frequencies)
-        self.signal, self.fitted_noise = spectra
+        self.signal, noise = spectra
+        self.fitted_noise = np.maximum(noise, (LEAST_NOISE * int(max(self.kernel.shape))) ** 2)
         self._assume(np.maximum(self.fitted_noise, OPEN_NOISE**2))
 
     def _assume(self, noise: Plane) -> None:
@@ -231,6 +234,8 @@ class Canvas:
         canvas[self.frame] = pixels
         for lines, span, sign in zip((canvas, canvas.T), self.frame, (-1, 1), strict=True):
             inner, after = lines[span], len(lines) - span.stop
+            if len(inner) == 1:  # No blur reaches across a single line, so 0 is best beside it.
+                continue
             depths = np.minimum(np.arange(after + span.start) * mirror, len(inner) - 1)
             share = np.sin(np.linspace(0, np.pi / 2, len(depths) + 2)[1:-1, None]) ** 2
             bridge = inner[-1 - depths] * (1 - share) + sign * inner[depths[::-1]] * share

@@ -130,7 +130,8 @@ cdef void read_row(const Network* net, Py_ssize_t row, Py_ssize_t left, Py_ssize
             out[k][j] = out[k][stop - 1]
 
 
-cdef void apply_layer(Layer layer, Scratch* scratch, Py_ssize_t top, Py_ssize_t width) noexcept nogil:
+cdef void apply_layer(Layer layer, Scratch* scratch, Py_ssize_t top,
+                      Py_ssize_t width) noexcept nogil:
     """Replace a group of rows by the layer's output. A pixel's taps start in its own place."""
     cdef Py_ssize_t k, channel, col, size = layer.inputs * 3 * layer.outputs
     cdef vector[MIXTURES] values

@@ -13,7 +13,7 @@ would otherwise be taken for detail. For the same reason a stated noise level is
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -188,10 +188,10 @@ def _falling_step(scene: Floats, gradient: Floats, information: Floats) -> Float
     excess = SLOPES @ scene - MAX_RISE
     is_held = np.zeros(KNOTS - 1, bool)
     while True:
-        step: Floats = np.linalg.solve(information, gradient)
+        step = np.linalg.solve(information, gradient)
         is_rising = ~is_held & (excess + SLOPES @ step[:KNOTS] > 0)
         if not is_rising.any():
-            return step
+            return cast(Floats, step)
         is_held |= is_rising
         slopes = SLOPES[is_rising]
         information[:KNOTS, :KNOTS] += RISE_PENALTY * slopes.T @ slopes

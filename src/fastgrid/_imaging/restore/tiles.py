@@ -23,7 +23,7 @@ RIM = 64
 OVERLAP = 16  # beyond a kernel's width, to each side of a seam
 THREAD_PIXELS = 128 * 128  # in a plane, that repay a thread
 FADE = 8  # to each side of a seam
-KEPT_BYTES = 30 * 2**20  # just under the most that glibc heeds
+TILE_BYTES = 52  # for a pixel: a whole tile then has just under the most that glibc heeds
 
 Progress = Callable[[float], object] | None
 
@@ -54,11 +54,15 @@ def copy_filled(planes: NDArray[Any], out: Floats) -> None:
         fill(copy, np.isnan(copy))
 
 
-def _spans(side: int, width: int, may_end: bool) -> Iterator[tuple[slice, Floats]]:
-    """Each tile's extent along an axis, and the share that it has of each pixel."""
+def _spans(side: int, breadth: int, width: int, may_end: bool) -> Iterator[tuple[slice, Floats]]:
+    """Each tile's extent along an axis, and the share that it has of each pixel. `breadth` is the
+    picture's other side, and `width` the kernel's along this one."""
+    # A thin picture takes longer tiles, so that each still repays its fit.
+    stretch = max(SIDE // (4 * breadth + RIM), 1)
+    longest = max(stretch * SIDE, KERNELS * width)
     # A scene that ends takes many more steps, so the tiles along the frame are thin.
-    rim = max(RIM, 4 * width) * (may_end and side > max(SIDE, KERNELS * width))
-    count = -(-(side - 2 * rim) // max(SIDE, KERNELS * width))
+    rim = max(RIM, 4 * width) * (may_end and side > longest)
+    count = -(-(side - 2 * rim) // longest)
     seams = sorted({0, side, *(rim + (side - 2 * rim) * k // count for k in range(count + 1))})
     for first, last in itertools.pairwise(seams):
         span = slice(max(first - width - OVERLAP, 0), min(last + width + OVERLAP, side))
@@ -75,12 +79,13 @@ def restore_planes(
     """Add each plane's estimate to `out`, which starts as zeros."""
     # glibc keeps freed memory in proportion to the largest block that it has seen freed: see
     # mallopt(3). Otherwise each step's arrays are fresh pages, which take a fifth of the time.
-    np.empty(KEPT_BYTES, np.uint8)
+    np.empty(TILE_BYTES * SIDE**2, np.uint8)
 
     kernel, noise, may_end = problem
     height, width = planes.shape[1:]
-    spans = _spans(height, len(kernel), may_end), _spans(width, kernel.shape[1], may_end)
-    tiles = list(itertools.product(range(len(planes)), *spans))
+    row_spans = _spans(height, width, kernel.shape[0], may_end)
+    col_spans = _spans(width, height, kernel.shape[1], may_end)
+    tiles = list(itertools.product(range(len(planes)), row_spans, col_spans))
     left_over = len(tiles) % workers
 
     def restore(number: int) -> Floats:
