@@ -200,13 +200,13 @@ def dijkstra(obstacles, sources, walls=None):
     return best
 
 
-def lengths_by_removals(obstacles, start, walls, diagonal):
-    """The shortest length to each (cell, removals), for up to 12 removals."""
+def lengths_by_removals(obstacles, start, walls, diagonal, most=12):
+    """The shortest length to each (cell, removals), for up to so many removals."""
     ground = {cell: int(v != 0) for cell, v in np.ndenumerate(obstacles) if not walls[cell]}
     heap, best = [(0.0, ground[start], start)] if start in ground else [], {}
     while heap:
         length, removals, (row, col) = heapq.heappop(heap)
-        if removals > 12 or ((row, col), removals) in best:
+        if removals > most or ((row, col), removals) in best:
             continue
         best[(row, col), removals] = length
         for i, j in itertools.product((-1, 0, 1), repeat=2):

@@ -113,6 +113,8 @@ LONG_CALLS = [
     "find_blur(grid)",
     "removal_costs(np.tile(grid < 0.5, (3, 3)), (0, 0))",
     "removal_route(np.tile(grid < 0.6, (3, 3)), (0, 0), (8999, 8999))",
+    "removal_route(grid < 0.4, (0, 0), (2999, 2999), diagonal=True, budget=300)",
+    "removal_route((grid < 0.3).repeat(2, 0).repeat(2, 1), (0, 0), (5999, 5999), diagonal=True)",
     "restore(grid, 3)",
     "restore(np.where(np.tile(grid < 0.5, (2, 2)), np.float32('nan'), 1), 0)",
 ]
@@ -189,6 +191,15 @@ signal.setitimer(signal.ITIMER_REAL, 0)
 print(len(handled))
 """)
     assert int(handled[0]) > 2
+
+
+@own_allocator
+def test_a_budget_takes_memory_where_its_search_goes(script):
+    printed = script("""
+resource.setrlimit(resource.RLIMIT_AS, (memory(0) + 2 * 10**9,) * 2)
+print(removal_route(np.broadcast_to(1, (40_000, 40_000)), (9, 9), (9, 11), budget=3).length)
+""")
+    assert printed == ["2.0"]
 
 
 @own_allocator

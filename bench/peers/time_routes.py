@@ -150,3 +150,17 @@ def time_budget(race, rng, kind, diagonal, budget):
         return is_shortest and blocked[*route.cells.T].sum() <= budget and nothing is None
 
     race("removal_route, a budget of k", ours, peers, agree, at_most=1, scale=budget + 1)
+
+
+@sweep(lambda budget: budget == 100, budget=[10, 30, 100, 300, 10**6])
+def time_large_budget(race, rng, budget):
+    blocked = rng.random((1000, 1000)) < 0.4
+    unbound = partial(removal_route, blocked, (0, 0), (999, 999), diagonal=True)
+
+    def agree(route, fewest):
+        if route is None:
+            return len(fewest.removed) > budget
+        return len(route.removed) <= budget and route.length <= fewest.length
+
+    ours = partial(unbound, budget=budget)
+    race("removal_route, a large budget", ours, {"no budget": unbound}, agree, at_most=10)

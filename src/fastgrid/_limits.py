@@ -14,6 +14,10 @@ MAX_PLACES = 2**24
 MAX_PIXELS = 2**28
 # A side of an obstacle map: a coordinate times a direction must fit 32 bits.
 MAX_MAP_SIDE = 2**28
+# The states of a route within a budget, which take 12 bytes each: so many, and so many more for
+# each cell reached. Finding a bound that prunes them costs about as much as the second figure.
+MAX_ROUTE_STATES = 2**24
+ROUTE_STATES_PER_CELL = 12
 # Cells in a quarter of the disk or diamond, once it is cut to the grid.
 MAX_QUADRANT_CELLS = 2**28
 # The factors that `deblur` needs for one shape, in bytes.

@@ -9,6 +9,7 @@ from families import FAMILIES
 from numpy.testing import assert_array_equal
 
 from fastgrid import removal_costs, removal_route
+from fastgrid._obstacles import routes
 
 
 def check_walk(route, obstacles, walls, ends, diagonal):
@@ -56,6 +57,50 @@ def test_long_routes_agree_with_the_costs(family, rng):
             again = removal_route(obstacles, goal, start, diagonal=diagonal, budget=fewest)
             assert (len(route.removed), route.length) == (fewest, pytest.approx(again.length))
             check_walk(route, obstacles, walls, [start, goal], diagonal)
+
+
+def blocks(shape, rng):
+    """With no lone obstacles, so that the search takes jump points."""
+    blocked = np.zeros(shape, bool)
+    for top, left, rows, cols in rng.integers([0, 0, 1, 2], [*shape, 20, 20], (60, 4)):
+        blocked[top : top + rows, left : left + cols] = True
+    return blocked
+
+
+@pytest.mark.parametrize("shape", [(64, 128), (65, 127), (140, 63), (16, 300)])
+@pytest.mark.parametrize("diagonal", [False, True])
+def test_jump_points_give_the_shortest_route(shape, diagonal, rng):
+    obstacles = blocks(shape, rng)
+    walls = obstacles & (np.arange(shape[1]) % 50 < 20)
+    obstacles[:, :20] = False
+    start = tuple(rng.choice(np.argwhere(~obstacles & ~walls)))
+    best = plain.lengths_by_removals(obstacles, start, walls, diagonal, 0)
+    for goal in map(tuple, rng.integers(shape, size=(150, 2))):
+        route = removal_route(obstacles, start, goal, walls=walls, diagonal=diagonal, budget=0)
+        assert (route and route.length) == pytest.approx(best.get((goal, 0)))
+        if route:
+            check_walk(route, obstacles, walls, [start, goal], diagonal)
+
+
+@pytest.mark.parametrize("density", [0.35, 0.45, 0.6])
+@pytest.mark.parametrize("diagonal", [False, True])
+def test_a_bound_prunes_no_best_route(density, diagonal, rng, monkeypatch):
+    monkeypatch.setattr(routes, "ROUTE_STATES_PER_CELL", 0)  # so that a small map needs the bound
+    obstacles, walls = rng.random((45, 45)) < density, rng.random((45, 45)) < 0.02
+    walls[:3, :3] = walls[-3:, -3:] = False
+    start, goal = (0, 0), (44, 44)
+    best = plain.lengths_by_removals(obstacles, start, walls, diagonal, 30)
+    for budget in range(31):
+        within = [(round(best[goal, k], 9), k) for k in range(budget + 1) if (goal, k) in best]
+        route = removal_route(obstacles, start, goal, walls=walls, diagonal=diagonal, budget=budget)
+        assert (route and (round(route.length, 9), len(route.removed))) == min(within, default=None)
+
+
+def test_too_many_states_are_refused(rng, monkeypatch):
+    monkeypatch.setattr(routes, "ROUTE_STATES_PER_CELL", 0)
+    monkeypatch.setattr(routes, "MAX_ROUTE_STATES", 50)
+    with pytest.raises(ValueError, match="past the limit of 50 states"):
+        removal_route(rng.random((99, 99)) < 0.4, (0, 0), (98, 98), diagonal=True, budget=15)
 
 
 @pytest.mark.parametrize("diagonal", [False, True])

@@ -11,10 +11,19 @@ from libc.stdint cimport UINT64_MAX, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memmove
 
 from fastgrid._runtime.buffer cimport INT32, INT64, Buffer
-from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.threads cimport Worker, interrupted, parallel_for
 from fastgrid._runtime.simd cimport LANES  # no-cython-lint: its header forces inlining
-from fastgrid._obstacles.terrain cimport FREE, OBSTACLE, Map, Terrain, index_of
+from fastgrid._obstacles.search cimport (
+    EXHAUSTED,
+    FAILED,
+    FOUND,
+    PAUSED,
+    Outcome,
+    Search,
+    is_same,
+    trial_size,
+)
+from fastgrid._obstacles.terrain cimport FREE, OBSTACLE, Map, Position, Terrain, index_of
 
 # An entry is its steps, the side that it was entered by, and its flat index, high bits to low.
 ctypedef uint64_t Entry
@@ -25,9 +34,8 @@ cdef enum:
     INDEX_MASK = 0x7FFFFFFF
     TRAIL = 12  # bits of a ground byte that keep the side, once its cell is closed
     BATCH = 1 << 14  # cells between pauses, to poll Ctrl-C and move the queue back to its start
-    TRIAL_SHARE = 128  # a trial search visits one cell in this many
 
-cdef struct Search:
+cdef struct Flood:
     Map map
     Entry* seeds
     Entry* queue
@@ -41,154 +49,146 @@ cdef struct Search:
     Py_ssize_t cost  # of that entry
 
 
-cdef inline void enter(Search* search, Py_ssize_t cell, uint8_t ground, Entry entry) noexcept nogil:
-    search.map.ground[cell] = ground & TRAIL
-    search.queue[search.queued] = search.deferred[search.deferred_count] = entry | cell
-    search.queued += ground & FREE
-    search.deferred_count += (ground & OBSTACLE) >> 1
+cdef inline void enter(Flood* flood, Py_ssize_t cell, uint8_t ground, Entry entry) noexcept nogil:
+    flood.map.ground[cell] = ground & TRAIL
+    flood.queue[flood.queued] = flood.deferred[flood.deferred_count] = entry | cell
+    flood.queued += ground & FREE
+    flood.deferred_count += (ground & OBSTACLE) >> 1
 
 
-cdef inline void traverse(Search* outcome, bint routing, Worker* worker) noexcept nogil:
-    cdef Search search = outcome[0]  # a copy, which can live in registers
-    cdef Py_ssize_t cell, pitch = search.map.pitch
-    cdef Py_ssize_t cost = 0, head = 0, next_seed = 0, until_pause = search.trial or BATCH
+cdef inline void traverse(Flood* outcome, bint routing, Worker* worker) noexcept nogil:
+    cdef Flood flood = outcome[0]  # a copy, which can live in registers
+    cdef Py_ssize_t cell, pitch = flood.map.pitch
+    cdef Py_ssize_t cost = 0, head = 0, next_seed = 0, until_pause = flood.trial or BATCH
     cdef double per_row = 1.0 / pitch
     cdef Entry entry, seed
     cdef Py_ssize_t[4] steps = [-pitch, -1, 1, pitch]
     cdef uint8_t[4] around
     cdef int side
-    search.seeds[0] = UINT64_MAX
+    flood.seeds[0] = UINT64_MAX
     while True:
         if routing:
-            search.queue[search.queued] = UINT64_MAX
-            entry, seed = search.queue[head], search.seeds[next_seed]
+            flood.queue[flood.queued] = UINT64_MAX
+            entry, seed = flood.queue[head], flood.seeds[next_seed]
             head += entry < seed
             next_seed += entry >= seed
             entry = min(entry, seed)
         else:  # with no order to keep, the seeds are the start of the queue
-            entry = search.queue[head] if head < search.queued else UINT64_MAX
+            entry = flood.queue[head] if head < flood.queued else UINT64_MAX
             head += 1
 
         if entry == UINT64_MAX:
-            if search.deferred_count == 0 or cost == search.budget:
+            if flood.deferred_count == 0 or cost == flood.budget:
                 break
             if routing:
-                search.deferred[search.deferred_count] = UINT64_MAX
-                search.seeds, search.deferred, search.queued = search.deferred, search.seeds, 0
+                flood.deferred[flood.deferred_count] = UINT64_MAX
+                flood.seeds, flood.deferred, flood.queued = flood.deferred, flood.seeds, 0
             else:
-                search.queue, search.deferred = search.deferred, search.queue
-                search.queued = search.deferred_count
-            head = next_seed = search.deferred_count = 0
+                flood.queue, flood.deferred = flood.deferred, flood.queue
+                flood.queued = flood.deferred_count
+            head = next_seed = flood.deferred_count = 0
             cost += 1
             continue
 
         cell = entry & INDEX_MASK
         if routing:
-            search.map.ground[cell] = (entry >> (SIDE_SHIFT - 2)) & TRAIL
-            if cell == search.goal:
+            flood.map.ground[cell] = (entry >> (SIDE_SHIFT - 2)) & TRAIL
+            if cell == flood.goal:
                 break
             entry = ((entry >> STEPS_SHIFT) + 1) << STEPS_SHIFT
         else:
-            search.costs[cell - search.map.cols - <Py_ssize_t>((cell + 0.5) * per_row)] = cost
+            flood.costs[cell - flood.map.cols - <Py_ssize_t>((cell + 0.5) * per_row)] = cost
             entry = 0
         for side in range(4):  # every load before any store, whose address it would wait for
-            around[side] = search.map.ground[cell + steps[side]]
+            around[side] = flood.map.ground[cell + steps[side]]
         for side in range(4):
-            enter(&search, cell + steps[side], around[side],
+            enter(&flood, cell + steps[side], around[side],
                   entry | <Entry>(side * routing) << SIDE_SHIFT)
 
         until_pause -= 1
         if until_pause == 0:
             until_pause = BATCH
-            if search.trial or interrupted(worker):
+            if flood.trial or interrupted(worker):
                 break
-            if 2 * head > search.queued:
-                search.queued -= head
-                memmove(search.queue, search.queue + head, search.queued * sizeof(Entry))
+            if 2 * head > flood.queued:
+                flood.queued -= head
+                memmove(flood.queue, flood.queue + head, flood.queued * sizeof(Entry))
                 head = 0
     outcome.last, outcome.cost = entry, cost
 
 
-cdef void run(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
-    cdef Search* search = <Search*>job
-    if search.costs == NULL:
-        traverse(search, True, worker)
-    else:
-        traverse(search, False, worker)
+cdef void spread_costs(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
+    traverse(<Flood*>job, False, worker)
 
 
-cdef int prepare(Search* search, Terrain terrain, budget, Arena memory) except -1:
+cdef int prepare(Flood* flood, Terrain terrain, budget) except -1:
     cdef Py_ssize_t cells = terrain.map.rows * terrain.map.cols
-    search.map, search.costs = terrain.map, NULL
-    search.budget = cells if budget is None else min(budget, cells)
-    search.queued = search.deferred_count = search.trial = 0
+    flood.map, flood.costs = terrain.map, NULL
+    flood.budget = cells if budget is None else min(budget, cells)
+    flood.queued = flood.deferred_count = flood.trial = 0
     # Only the pages that a search reaches are ever touched.
-    search.seeds = <Entry*>memory.reserve(cells + 1, sizeof(Entry))
-    search.queue = <Entry*>memory.reserve(cells + 1, sizeof(Entry))
-    search.deferred = <Entry*>memory.reserve(cells + 1, sizeof(Entry))
+    flood.seeds = <Entry*>terrain.memory.reserve(cells + 1, sizeof(Entry))
+    flood.queue = <Entry*>terrain.memory.reserve(cells + 1, sizeof(Entry))
+    flood.deferred = <Entry*>terrain.memory.reserve(cells + 1, sizeof(Entry))
     return 0
 
 
-cdef void begin_at(Search* search, Py_ssize_t row, Py_ssize_t col) noexcept:
-    cdef Py_ssize_t cell = index_of(&search.map, row, col)
-    enter(search, cell, search.map.ground[cell], 0)
+cdef void begin_at(Flood* flood, Py_ssize_t row, Py_ssize_t col) noexcept nogil:
+    cdef Py_ssize_t cell = index_of(&flood.map, row, col)
+    enter(flood, cell, flood.map.ground[cell], 0)
 
 
 def fill_costs(Terrain terrain, Buffer sources, budget, Buffer costs):
     """Write the cost of each cell within the budget. `sources` has a (row, col) in each row."""
     cdef const int64_t* cells = <int64_t*>sources.packed(INT64)
-    cdef Arena memory = Arena()
-    cdef Search search
+    cdef Flood flood
     cdef Py_ssize_t k
-    prepare(&search, terrain, budget, memory)
-    search.costs = <int32_t*>costs.packed(INT32)
+    prepare(&flood, terrain, budget)
+    flood.costs = <int32_t*>costs.packed(INT32)
     for k in range(sources.source.rows):
-        begin_at(&search, cells[2 * k], cells[2 * k + 1])
-    parallel_for(run, &search, 1, 1)
+        begin_at(&flood, cells[2 * k], cells[2 * k + 1])
+    parallel_for(spread_costs, &flood, 1, 1)
 
 
-cdef bint search_between(Search* search, start, goal, Py_ssize_t trial) except -1:
-    """Whether the search came to an end, by reaching the goal or running out of cells."""
-    search.goal, search.trial = index_of(&search.map, goal[0], goal[1]), trial
-    search.queued = search.deferred_count = 0
-    if search.map.ground[search.goal]:
-        begin_at(search, start[0], start[1])
-    parallel_for(run, search, 1, 1)
-    return search.last == UINT64_MAX or <Py_ssize_t>(search.last & INDEX_MASK) == search.goal
+cdef class FloodSearch(Search):
+    """The route with the fewest removals and then the shortest, with no diagonals."""
+
+    cdef Flood flood
+
+    def __init__(self, Terrain terrain, start, goal, budget=None):
+        Search.__init__(self, terrain, start, goal, False)
+        prepare(&self.flood, terrain, budget)
+
+    cdef Outcome explore(self) except FAILED nogil:
+        cdef Flood* flood = &self.flood
+        self.terrain.lay_out()
+        flood.goal = index_of(&flood.map, self.goal.row, self.goal.col)
+        flood.trial = self.until_pause if self.is_trial else 0
+        flood.queued = flood.deferred_count = 0
+        if flood.map.ground[flood.goal]:
+            begin_at(flood, self.start.row, self.start.col)
+        traverse(flood, True, &self.worker)
+        if self.stop:
+            return FAILED
+        if flood.last == UINT64_MAX:
+            return EXHAUSTED
+        self.reached = flood.cost << 31 | flood.last >> STEPS_SHIFT
+        return FOUND if <Py_ssize_t>(flood.last & INDEX_MASK) == flood.goal else PAUSED
+
+    cdef int trace(self) except -1 nogil:
+        cdef Position cell = self.goal
+        cdef int side
+        self.visit(cell)
+        while not is_same(cell, self.start):
+            side = self.flood.map.ground[index_of(&self.flood.map, cell.row, cell.col)] >> 2
+            cell.row += (side == 0) - (side == 3)
+            cell.col += (side == 1) - (side == 2)
+            self.visit(cell)
+        return 0
 
 
 def flood_route(Terrain terrain, start, goal, budget=None):
-    """The route's cells as int64 (row, col) pairs in a bytearray, or None if there is none.
-
-    Searching from the more enclosed end can visit a small part of what the other would, as in a
-    maze. That is the end from which a short trial gets farther.
-    """
-    cdef Arena memory = Arena()
-    cdef Search search
-    prepare(&search, terrain, budget, memory)
-    cdef Py_ssize_t trial = search.map.rows * search.map.cols // TRIAL_SHARE
-    cdef bint backwards = False
-    terrain.lay_out()
-    if not search_between(&search, start, goal, trial):
-        reached = search.cost, search.last
-        terrain.lay_out()
-        backwards = search_between(&search, goal, start, trial)
-        if not backwards:
-            backwards = (search.cost, search.last) > reached
-            terrain.lay_out()
-            search_between(&search, goal if backwards else start, start if backwards else goal, 0)
-    if search.last == UINT64_MAX:
-        return None
-
-    cdef Py_ssize_t k, place, side, row, col, count = (search.last >> STEPS_SHIFT) + 1
-    row, col = start if backwards else goal
-    route = bytearray(2 * count * sizeof(int64_t))
-    cdef int64_t* cells = <int64_t*><char*>route
-    with nogil:
-        for k in range(count):
-            place = 2 * (k if backwards else count - 1 - k)
-            cells[place], cells[place + 1] = row, col
-            side = search.map.ground[index_of(&search.map, row, col)] >> 2
-            row += (side == 0) - (side == 3)
-            col += (side == 1) - (side == 2)
-    return route
+    """The route's cells as int64 (row, col) pairs in a bytearray, or None if there is none."""
+    cdef Search search = FloodSearch(terrain, start, goal, budget)
+    search.run_from_better_end(trial_size(&terrain.map))
+    return search.route()

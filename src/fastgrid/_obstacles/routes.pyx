@@ -1,163 +1,209 @@
-"""The best route between two cells.
+"""The best route between two cells: which searches to run, and in what order."""
 
-Most routes remove nothing, so that is tried first. Searching from the more enclosed end can visit
-a small part of what the other would, as in a maze, and a short trial from each end tells which that
-is. A route that must remove obstacles has to see all that fewer removals reach, and beyond a trial
-the 0-1 search of bfs.pyx does that fastest.
-"""
+cimport cython
+from libc.stdint cimport INT64_MAX, int64_t
 
-from libc.stdint cimport int32_t, int64_t, uint8_t
-from libc.stdlib cimport calloc, free
-
-from fastgrid._obstacles.terrain cimport (
-    CLOSED,
-    FREE,
-    OBSTACLE,
-    Map,
-    Terrain,
-    ensure_around,
-    index_of,
+from fastgrid._obstacles.search cimport (
+    FOUND,
+    LEAST_TRIAL,
+    PAUSED,
+    STRAIGHT,
+    Search,
+    length_between,
+    trial_size,
 )
-from fastgrid._runtime.arena cimport Arena
+from fastgrid._obstacles.terrain cimport CLOSED, OBSTACLE, Map, Position, Terrain, given_ground
 from fastgrid._runtime.buffer cimport Buffer
-from fastgrid._runtime.threads cimport parallel_for
 
+include "fastgrid/_obstacles/frontier.pxi"
 include "fastgrid/_obstacles/astar.pxi"
+include "fastgrid/_obstacles/fewest.pxi"
+include "fastgrid/_obstacles/penalties.pxi"
+include "fastgrid/_obstacles/budget.pxi"
+include "fastgrid/_obstacles/bitmap.pxi"
+include "fastgrid/_obstacles/jump_points.pxi"
 include "fastgrid/_obstacles/straighten.pxi"
 
+from fastgrid._limits import MAX_ROUTE_STATES, ROUTE_STATES_PER_CELL
 from fastgrid._obstacles.bfs import flood_route
 
 cdef enum:
-    TRIAL_SHARE = 128  # a trial closes one cell in this many,
-    LEAST_TRIAL = 1024  # and at least so many
+    CELLS_PER_SWEEP = 8  # that A* would close, for each that a jump point search sweeps
+    LEAST_JUMP_SIDE = 16  # On a thinner map, the tiles of bits would be nearly all border.
+    CLOSE_ENOUGH = 10 * STRAIGHT  # A bound this near to a known route prunes well already.
+
+cdef struct Tally:
+    int64_t length
+    int64_t removals  # between the ends
 
 
+@cython.final
 cdef class Router:
-    cdef Frontier search
+    """Each method returns a route's cells as int64 (row, col) pairs, or None if there is none."""
+
     cdef Terrain terrain
-    cdef Arena memory
-    cdef bint backwards
+    cdef tuple start, goal
+    cdef bint diagonal
+    cdef Py_ssize_t steps  # between the ends, with no diagonals
+    cdef Py_ssize_t trial
 
-    cdef Outcome run(self, Mode mode, bint backwards, Py_ssize_t trial) except? NO_MEMORY:
-        cdef Frontier* search = &self.search
-        cdef Map* map = &self.terrain.map
-        cdef Py_ssize_t k
-        if backwards != self.backwards:
-            search.start, search.goal, self.backwards = search.goal, search.start, backwards
-        for k in range(3 * RISES):
-            search.queues[k].head = search.queues[k].tail = search.queues[k].start
-        search.stacks.tail = search.stacks.head
-        self.terrain.forget()
-        ensure_around(map, search.start.row, search.start.col)
-        ensure_around(map, search.goal.row, search.goal.col)
-        # Every route pays for its ends, and no best one passes beside them.
-        map.ground[index_of(map, search.start.row, search.start.col)] = FREE
-        map.ground[index_of(map, search.goal.row, search.goal.col)] = FREE
-        search.map, search.mode, search.trial = map[0], mode, trial
-        parallel_for(run_search, search, 1, 1)
-        if search.outcome == NO_MEMORY:
-            raise MemoryError
-        return search.outcome
+    cdef Search new(self, kind):
+        return kind(self.terrain, self.start, self.goal, self.diagonal)
 
-    cdef Outcome run_from_better_end(self, Py_ssize_t trial) except? NO_MEMORY:
-        if self.run(FREE_ONLY, False, trial) != PAUSED:
-            return self.search.outcome
-        cdef int64_t reached = self.search.estimate
-        if self.run(FREE_ONLY, True, trial) != PAUSED:
-            return self.search.outcome
-        return self.run(FREE_ONLY, self.search.estimate > reached, 0)
+    cdef Search search_free_cells(self):
+        """A* is the faster where it can run nearly straight to the goal, and among specks."""
+        cdef AStar astar = self.new(AStar)
+        astar.is_hasty = True
+        if astar.run(False, 0) != PAUSED:
+            return astar
+        cdef JumpSearch jumps
+        if min(self.terrain.map.rows, self.terrain.map.cols) >= LEAST_JUMP_SIDE:
+            jumps = self.new(JumpSearch)
+            if not jumps.is_among_specks():
+                jumps.run_from_better_end(self.trial // CELLS_PER_SWEEP)
+                return jumps
+        astar.is_hasty = False
+        astar.run_from_better_end(self.trial)
+        return astar
 
-    cdef bytearray trace(self):
-        """The cells of the route that was found."""
-        cdef const Frontier* search = &self.search
-        cdef Position* cells = NULL
-        cdef Position at
-        cdef Py_ssize_t k, count = 0
-        cdef size_t label
-        cdef int direction
-        for _pass in range(2):  # to count, and to write
-            at, label, k = search.goal, search.label_count - 1, 0
-            while True:
-                if cells != NULL:
-                    cells[k if self.backwards else count - 1 - k] = at
-                k += 1
-                if at.row == search.start.row and at.col == search.start.col:
-                    break
-                if search.mode == BUDGETED:
-                    label = search.labels[label].parent
-                    at = Position(search.labels[label].row, search.labels[label].col)
-                else:
-                    direction = search.map.ground[index_of(&search.map, at.row, at.col)] >> 4
-                    at = Position(at.row - DOWN[direction], at.col - ACROSS[direction])
-            if cells == NULL:
-                count, route = k, bytearray(k * sizeof(Position))
-                cells = <Position*><char*>route
-        return route
+    cdef bytearray with_fewest_removals(self):
+        """Most routes remove nothing, so that is tried first. One that must has to see all that
+        fewer removals reach, and beyond a trial the 0-1 search does that fastest."""
+        cdef Search search = self.search_free_cells()
+        if search.outcome == FOUND:
+            return search.route()
+        cdef bint backwards = search.backwards
+        search = self.new(FewestRemovals)
+        if self.diagonal:
+            search.run(backwards, 0)
+        elif self.steps * self.steps > self.trial or search.run(backwards, self.trial) == PAUSED:
+            return flood_route(self.terrain, self.start, self.goal)
+        return search.route()
 
-    cdef bytearray find(self, start, goal, budget):
-        cdef Frontier* search = &self.search
-        cdef Map* map = &self.terrain.map
-        cdef Py_ssize_t trial = max(map.rows * map.cols // TRIAL_SHARE, <Py_ssize_t>LEAST_TRIAL)
-        search.start, search.goal = Position(start[0], start[1]), Position(goal[0], goal[1])
-        cdef uint8_t first = ground_at(map, search.start), last = ground_at(map, search.goal)
-        cdef Py_ssize_t steps = abs(start[0] - goal[0]) + abs(start[1] - goal[1])
-        if budget is not None:
-            search.budget = min(budget, map.rows * map.cols)
-            search.budget -= (first >> 1) + (last >> 1) * (start != goal)
-        if first == CLOSED or last == CLOSED or search.budget < 0:
+    cdef bytearray within(self, Py_ssize_t budget):
+        """The cheap cases come first: a short search, and the two routes at the extremes."""
+        if budget == 0:
+            return self.search_free_cells().route()
+        cdef BudgetSearch search = self.new(BudgetSearch)
+        search.budget = budget
+        search.states_per_cell = ROUTE_STATES_PER_CELL
+        if search.run(False, LEAST_TRIAL) != PAUSED:
+            return search.route()
+
+        cdef bytearray shortest = None
+        if self.terrain.walls is None and budget >= self.obstacles_in_line():
+            shortest = self.shortest_of_all()  # The budget is unlikely to bind.
+            if self.tally(shortest).removals <= budget:
+                return shortest
+        cdef bytearray fewest = self.with_fewest_removals()
+        if fewest is None or self.tally(fewest).removals > budget:
             return None
-        search.stacks = <Queue*>calloc(search.budget + 1, sizeof(Queue))
-        if search.stacks == NULL:
-            raise MemoryError
+        if self.tally(fewest).removals == budget:
+            return fewest
 
-        if search.budget:
-            map.fewest = <int32_t*>self.memory.take((map.rows + 2) * map.pitch + 1,
-                                                    sizeof(int32_t)) + 1
-            self.run(BUDGETED, False, 0)
-            map.fewest = NULL
-        elif self.run_from_better_end(trial) == EXHAUSTED and budget is None:
-            if search.diagonal:
-                self.run(FEWEST, self.backwards, 0)
-            elif steps * steps > trial or self.run(FEWEST, self.backwards, trial) == PAUSED:
-                route = flood_route(self.terrain, start, goal)
-                self.terrain.forget()
-                return route
-        if search.outcome != FOUND:
-            return None
-        route = self.trace()
-        map.ground[index_of(map, start[0], start[1])] = first
-        map.ground[index_of(map, goal[0], goal[1])] = last
-        return route
+        search.allowance = self.trial
+        if search.run(False, 0) != PAUSED:
+            return search.route()
+        shortest = shortest or self.shortest_of_all()
+        if self.tally(shortest).removals <= budget:
+            return shortest
+        self.search_with_bound(search, self.tally(fewest), self.tally(shortest))
+        return search.route()
 
-    def __dealloc__(self):
-        cdef Py_ssize_t k
-        for k in range(3 * RISES):
-            free(self.search.queues[k].start)
-        for k in range(self.search.deepest + 1 if self.search.stacks else 0):
-            free(self.search.stacks[k].start)
-        free(self.search.stacks)
-        free(self.search.labels)
+    cdef Py_ssize_t obstacles_in_line(self) except -1:
+        cdef Position first = Position(self.start[0], self.start[1])
+        cdef Line line = line_between(first, Position(self.goal[0], self.goal[1]), False)
+        cdef Py_ssize_t _step, count = 0
+        for _step in range(line.steps - 1):
+            advance(&line)
+            count += given_ground(&self.terrain.map, line.cell) == OBSTACLE
+        return count
+
+    cdef bytearray shortest_of_all(self):
+        cdef BudgetSearch search = self.new(BudgetSearch)
+        search.budget = self.terrain.map.rows * self.terrain.map.cols
+        search.enters_once = True
+        search.states_per_cell = 1
+        search.run_from_better_end(self.trial)
+        return search.route()
+
+    cdef int search_with_bound(self, BudgetSearch search, Tally within, Tally beyond) except -1:
+        """Given a route within the budget, and a shorter one beyond it.
+
+        The penalty at which those two cost the same finds a third, which replaces one of them. Once
+        there is no third, the penalty gives the best bound. The search then allows more and more
+        length above that bound, until it finds a route.
+        """
+        cdef PenaltySearch bound = self.new(PenaltySearch)
+        cdef int64_t cells = self.terrain.map.rows * self.terrain.map.cols
+        cdef int64_t least_length
+        cdef Tally third
+        while True:
+            bound.penalty = (within.length - beyond.length) // (beyond.removals - within.removals)
+            bound.penalty = min(bound.penalty, INT64_MAX // 4 // cells)  # so no cost overflows
+            bound.run(True, 0)
+            third = self.tally(bound.route())
+            least_length = bound.reached - bound.penalty * search.budget
+            if not within.removals < third.removals < beyond.removals:
+                break
+            if third.removals <= search.budget:
+                within = third
+            else:
+                beyond = third
+            if within.length - least_length < CLOSE_ENOUGH:
+                break
+
+        cdef int64_t slack = STRAIGHT // 2
+        search.bound = bound
+        search.allowance = MAX_ROUTE_STATES
+        while search.outcome != FOUND:
+            search.longest = min(least_length + slack, within.length)
+            if search.run(False, 0) == PAUSED:
+                raise ValueError(
+                    f"a route within this budget is past the limit of {MAX_ROUTE_STATES:,} states; "
+                    "give no budget, or a coarser map"
+                )
+            slack *= 2
+        return 0
+
+    cdef Tally tally(self, bytearray route):
+        cdef const Position* cells = <Position*><char*>route
+        cdef Py_ssize_t k, count = len(route) // sizeof(Position)
+        cdef Tally tally = Tally(0, count_obstacles(&self.terrain.map, cells + 1, count - 2))
+        for k in range(1, count):
+            tally.length += length_between(cells[k - 1], cells[k], self.diagonal)
+        return tally
 
 
-def find_route(Buffer obstacles, Buffer walls, start, goal, bint diagonal, budget):
+def find_route(Buffer obstacles, Buffer walls, tuple start, tuple goal, bint diagonal, budget):
     """The route's cells and its obstacles, each as int64 (row, col) pairs; or None."""
     cdef Router router = Router.__new__(Router)
-    router.terrain, router.memory = Terrain(obstacles, walls, None, False), Arena()
-    router.search.diagonal = diagonal
-    cdef bytearray route = router.find(start, goal, budget)
+    router.terrain = Terrain(obstacles, walls, None, False)
+    cdef const Map* map = &router.terrain.map
+    router.start = start
+    router.goal = goal
+    router.diagonal = diagonal
+    router.steps = abs(start[0] - goal[0]) + abs(start[1] - goal[1])
+    router.trial = trial_size(map)
+
+    ends = [given_ground(map, Position(row, col)) for row, col in {start, goal}]
+    if CLOSED in ends:
+        return None
+    cdef bytearray route = None
+    if budget is None:
+        route = router.with_fewest_removals()
+    elif budget >= ends.count(OBSTACLE):
+        route = router.within(min(budget, map.rows * map.cols) - ends.count(OBSTACLE))
     if route is None:
         return None
-    cdef const Map* map = &router.terrain.map
+
     cdef Position* cells = <Position*><char*>route
-    cdef Py_ssize_t k, removals = 0, count = len(route) // sizeof(Position)
+    cdef Py_ssize_t k, count = len(route) // sizeof(Position)
+    cdef Route best = Route(map, cells, count, diagonal, count_obstacles(map, cells, count) > 0)
     with nogil:
-        straighten(map, cells, count, diagonal)
-        for k in range(count):
-            removals += ground_at(map, cells[k]) >> 1
-    cdef bytearray removed = bytearray(removals * sizeof(Position))
-    cdef Position* out = <Position*><char*>removed
-    for k in range(count if removals else 0):
-        if ground_at(map, cells[k]) == OBSTACLE:
-            out[0] = cells[k]
-            out += 1
+        straighten(&best)
+    removed = bytearray()
+    for k in range(count if best.removes else 0):
+        if given_ground(map, cells[k]) == OBSTACLE:
+            removed += (<char*>&cells[k])[:sizeof(Position)]
     return route, removed

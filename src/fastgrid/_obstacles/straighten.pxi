@@ -1,78 +1,121 @@
 """Make a best route look straight, with the same length and removals.
 
-A stretch that is as short as on an empty map gives way to the digital line between its ends, if
-that line can be walked and removes no more.
-
-Needs astar.pxi (empty_length, Position).
+A stretch is tight if it is as short as on an empty map. It gives way to the digital line between
+its ends, if that line can be walked and removes no more.
 """
 
-from libc.stdint cimport int64_t, uint8_t
+from libc.stdint cimport int64_t
 
-from fastgrid._obstacles.terrain cimport CLOSED, FREE, OBSTACLE, Map, ensure_around, index_of
+from fastgrid._obstacles.search cimport length_between, sign
+from fastgrid._obstacles.terrain cimport CLOSED, FREE, OBSTACLE, Ground, Map, Position, given_ground
+
+cdef struct Route:
+    const Map* map
+    Position* cells
+    Py_ssize_t count
+    bint diagonal
+    bint removes  # whether any cell is an obstacle
+
+# Bresenham's line. It takes steps of two kinds, whichever keeps it nearer to the true line.
+cdef struct Line:
+    Position cell, usual_step, other_step
+    Py_ssize_t steps, others  # in all, and of the other kind
+    Py_ssize_t error
 
 
-cdef inline uint8_t ground_at(const Map* map, Position cell) noexcept nogil:
-    ensure_around(map, cell.row, cell.col)
-    cdef uint8_t ground = map.ground[index_of(map, cell.row, cell.col)]
-    return (ground | ground >> 2) & (FREE | OBSTACLE)  # as it was before any search closed it
+cdef inline Line line_between(Position first, Position last, bint diagonal) noexcept nogil:
+    cdef Py_ssize_t rows = max(last.row - first.row, first.row - last.row)
+    cdef Py_ssize_t cols = max(last.col - first.col, first.col - last.col)
+    cdef Position vertical = Position(sign(last.row - first.row), 0)
+    cdef Position horizontal = Position(0, sign(last.col - first.col))
+    if not diagonal:
+        return Line(first, horizontal, vertical, rows + cols, rows, (rows + cols) // 2)
+    cdef Py_ssize_t steps = max(rows, cols)
+    return Line(first, vertical if rows > cols else horizontal,
+                Position(vertical.row, horizontal.col), steps, min(rows, cols), steps // 2)
 
 
-cdef bint draw_line(const Map* map, Position* cells, Py_ssize_t steps, bint diagonal,
-                    bint writing) noexcept nogil:
-    """Whether the line from cells[0] to cells[steps] can stand in for the cells between."""
-    cdef Position last, at = cells[0]
-    cdef Py_ssize_t k, down = cells[steps].row - at.row, across = cells[steps].col - at.col
-    cdef Py_ssize_t row_step = 1 if down > 0 else -1, col_step = 1 if across > 0 else -1
-    cdef Py_ssize_t row_share = steps // 2, col_share = steps // 2, saved = 0
-    cdef uint8_t ground
-    for k in range(1, steps + 1):
-        row_share, col_share, last = row_share + down * row_step, col_share + across * col_step, at
-        if row_share >= steps:
-            at.row, row_share = at.row + row_step, row_share - steps
-        if col_share >= steps if diagonal else at.row == last.row:
-            at.col, col_share = at.col + col_step, col_share - steps
-        if writing:
-            cells[k] = at
-            continue
-        ground = ground_at(map, at)
-        saved += (ground_at(map, cells[k]) >> 1) - (ground >> 1)
-        if ground == CLOSED or (at.row != last.row and at.col != last.col and not (
-            ground_at(map, Position(at.row, last.col)) & ground_at(map, Position(last.row,
-                                                                                 at.col)) & FREE
-        )):
+cdef inline void advance(Line* line) noexcept nogil:
+    line.error += line.others
+    cdef bint is_other = line.error >= line.steps
+    line.error -= line.steps if is_other else 0
+    line.cell.row += line.other_step.row if is_other else line.usual_step.row
+    line.cell.col += line.other_step.col if is_other else line.usual_step.col
+
+
+cdef Py_ssize_t count_obstacles(const Map* map, const Position* cells,
+                                Py_ssize_t count) noexcept nogil:
+    cdef Py_ssize_t k, obstacles = 0
+    for k in range(count):
+        obstacles += given_ground(map, cells[k]) == OBSTACLE
+    return obstacles
+
+
+cdef bint can_draw(const Route* route, Py_ssize_t first, Py_ssize_t steps) noexcept nogil:
+    """Whether the line can stand in for a tight stretch."""
+    cdef Map map = route.map[0]
+    cdef Line line = line_between(route.cells[first], route.cells[first + steps], route.diagonal)
+    if line.others == 0 or line.others == steps:  # The stretch is that line already.
+        return True
+    cdef Py_ssize_t _step, spare = 0
+    cdef Position last
+    cdef Ground ground
+    if route.removes:
+        spare = count_obstacles(&map, route.cells + first + 1, steps)
+    for _step in range(steps):
+        last = line.cell
+        advance(&line)
+        ground = given_ground(&map, line.cell)
+        spare -= ground == OBSTACLE
+        if ground == CLOSED or spare < 0:
             return False
-    return saved >= 0
+        if line.cell.row != last.row and line.cell.col != last.col:
+            if given_ground(&map, Position(last.row, line.cell.col)) != FREE:
+                return False
+            if given_ground(&map, Position(line.cell.row, last.col)) != FREE:
+                return False
+    return True
 
 
-cdef Py_ssize_t tight_end(const Position* cells, Py_ssize_t first, Py_ssize_t last,
-                          Py_ssize_t count,
-                          int64_t* length, bint diagonal) noexcept nogil:
-    """Extend the stretch from `first` to `last`, of this length, while it is tight."""
-    cdef int64_t longer
-    while last + 1 < count:
-        longer = length[0] + empty_length(cells[last + 1].row - cells[last].row,
-                                          cells[last + 1].col - cells[last].col, diagonal)
-        if longer > empty_length(cells[last + 1].row - cells[first].row,
-                                 cells[last + 1].col - cells[first].col, diagonal):
+cdef void draw(const Route* route, Py_ssize_t first, Py_ssize_t steps) noexcept nogil:
+    cdef Line line = line_between(route.cells[first], route.cells[first + steps], route.diagonal)
+    cdef Py_ssize_t k
+    if 0 < line.others < steps:
+        for k in range(first + 1, first + steps):
+            advance(&line)
+            route.cells[k] = line.cell
+
+
+cdef Py_ssize_t tight_end(const Route* route, Py_ssize_t first, Py_ssize_t last) noexcept nogil:
+    """Extend a tight stretch for as long as it stays tight."""
+    cdef const Position* cells = route.cells
+    cdef int64_t length = length_between(cells[first], cells[last], route.diagonal)
+    while last + 1 < route.count:
+        length += length_between(cells[last], cells[last + 1], route.diagonal)
+        if length > length_between(cells[first], cells[last + 1], route.diagonal):
             break
-        last, length[0] = last + 1, longer
+        last += 1
     return last
 
 
-cdef void straighten(const Map* map, Position* cells, Py_ssize_t count,
-                     bint diagonal) noexcept nogil:
-    cdef Py_ssize_t first = 0, last = 0, steps, good
-    cdef int64_t length
-    while first + 2 < count:
-        length = empty_length(cells[last].row - cells[first].row,
-                              cells[last].col - cells[first].col, diagonal)
-        last = tight_end(cells, first, last, count, &length, diagonal)
-        good, steps = 1, min(<Py_ssize_t>4, last - first)
-        if first == 0 and draw_line(map, cells, last, diagonal, False):
-            good = last
-        while good < steps and draw_line(map, cells + first, steps, diagonal, False):
-            good, steps = steps, min(steps + steps // 2, last - first)
-        draw_line(map, cells + first, good, diagonal, True)
+cdef Py_ssize_t longest_line(const Route* route, Py_ssize_t first, Py_ssize_t most) noexcept nogil:
+    """The steps of a line that can be drawn. They grow by half, until one cannot."""
+    if first == 0 and can_draw(route, 0, most):
+        return most
+    cdef Py_ssize_t good = 1, steps = min(<Py_ssize_t>4, most)
+    while good < steps and can_draw(route, first, steps):
+        good = steps
+        steps = min(steps + steps // 2, most)
+    return good
+
+
+cdef void straighten(const Route* route) noexcept nogil:
+    cdef Py_ssize_t steps, first = 0, last = 0
+    while first + 2 < route.count:
+        last = tight_end(route, first, max(first, last))
+        steps = longest_line(route, first, last - first)
+        draw(route, first, steps)
+        if first + steps == route.count - 1:
+            break
         # The next line starts within this one, so that it can cut the corner between them.
-        first += good if first + good == count - 1 else max(good // 2, 2) if good > 2 else 2
-        last = max(first, last)
+        first += max(steps // 2, 2)

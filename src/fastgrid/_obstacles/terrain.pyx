@@ -2,7 +2,7 @@
 
 from libc.string cimport memset
 
-from fastgrid._runtime.buffer cimport BOOL, INT8, UINT8, Buffer, cell_at, read_doubles
+from fastgrid._runtime.buffer cimport Buffer, read_doubles
 
 from fastgrid._limits import MAX_CELLS, MAX_MAP_SIDE
 
@@ -18,14 +18,11 @@ def check_size(rows, cols):
         )
 
 
-cdef inline const uint8_t* flags_of(const Source* source, Py_ssize_t row, Py_ssize_t col,
+cdef const uint8_t* converted_flags(const Source* source, Py_ssize_t row, Py_ssize_t col,
                                     Py_ssize_t count, uint8_t* scratch) noexcept nogil:
-    """Bytes that are not zero where the cells are not."""
     cdef double[STRIP] converted
-    cdef Py_ssize_t j
-    if source.cells.col_stride == 1 and source.kind in (BOOL, INT8, UINT8):
-        return <const uint8_t*>cell_at(&source.cells, row, col)
     cdef const double* values = read_doubles(source, row, col, count, converted)
+    cdef Py_ssize_t j
     for j in range(count):
         scratch[j] = values[j] != 0
     return scratch
@@ -53,8 +50,6 @@ cdef void lay_box(const Map* map, Box box) noexcept nogil:
             map.ground[index_of(map, row, -1)] = CLOSED
         if right == map.cols:
             map.ground[index_of(map, row, right)] = CLOSED
-        if map.fewest != NULL:
-            memset(map.fewest + index_of(map, row, box.left), 0x7F, box.cols * sizeof(int32_t))
     if box.top == 0:
         memset(map.ground + index_of(map, -1, box.left - 1), CLOSED, box.cols + 2)
     if box.top + box.rows == map.rows:
@@ -91,17 +86,15 @@ cdef class Terrain:
         cdef Py_ssize_t size = (map.rows + 2) * map.pitch + 1  # with a corner before the first row
         map.ground = <uint8_t*>self.memory.take(size, 1) + 1
         if whole:
-            self.lay_out()
+            with nogil:
+                self.lay_out()
         else:
             map.patches = <uint8_t*>self.memory.take((map.rows >> PATCH_ROW_BITS) + 1,
                                                      map.patch_cols)
-            self.forget()
 
-    cdef int lay_out(self) except -1:
-        with nogil:
-            lay_box(&self.map, Box(0, 0, self.map.rows, self.map.cols))
-        return 0
+    cdef void lay_out(self) noexcept nogil:
+        lay_box(&self.map, Box(0, 0, self.map.rows, self.map.cols))
 
-    cdef void forget(self) noexcept:
-        """Let the next search start afresh."""
+    cdef void forget(self) noexcept nogil:
+        """Let a search start afresh."""
         memset(self.map.patches, 0, ((self.map.rows >> PATCH_ROW_BITS) + 1) * self.map.patch_cols)

@@ -60,6 +60,7 @@ typedef int64_t scalar_bits;
 #define prefetch(address) __builtin_prefetch(address)
 #define count_bits(word) __builtin_popcountll(word)
 #define lowest_bit(word) __builtin_ctzll(word)
+#define highest_bit(word) (63 ^ __builtin_clzll(word))
 
 #if SINGLE
 #define PACKED(name) name##_ps
@@ -181,6 +182,11 @@ static CYTHON_INLINE void transpose(vector *rows) {
 #define count_bits(word) ((int)__popcnt64(word))
 #define store_first(address, v, count) ((void)0)
 #define lowest_bit(word) ((int)_tzcnt_u64(word))
+static inline int highest_bit(uint64_t word) {
+    unsigned long bit;
+    _BitScanReverse64(&bit, word);
+    return (int)bit;
+}
 
 #define LANES 1
 typedef scalar vector;
@@ -196,6 +202,19 @@ typedef scalar vector;
 #define transpose(rows) ((void)0)
 
 #endif
+
+static inline uint64_t zero_bytes(const uint8_t *bytes) {
+    uint64_t bits = 0;
+#if defined(__SSE2__) && LANES > 1
+    for (int k = 0; k < 64; k += 16) {
+        __m128i some = _mm_loadu_si128((const __m128i *)(bytes + k));
+        bits |= (uint64_t)_mm_movemask_epi8(_mm_cmpeq_epi8(some, _mm_setzero_si128())) << k;
+    }
+#else
+    for (int k = 0; k < 64; k++) bits |= (uint64_t)!bytes[k] << k;
+#endif
+    return bits;
+}
 
 #define load(address) (*(const vector *)(address))
 #define store(address, v) (*(vector *)(address) = (v))

@@ -4,7 +4,7 @@ Loops that step by LANES use `for ... from`, because Cython compiles `range` onl
 step.
 """
 
-from libc.stdint cimport uint64_t
+from libc.stdint cimport uint8_t, uint64_t
 
 
 cdef extern from "simd.h" nogil:
@@ -39,6 +39,8 @@ cdef extern from "simd.h" nogil:
     int cpu_level()  # 0 baseline, 1 x86-64-v3, 2 x86-64-v4
     int count_bits(uint64_t word)
     int lowest_bit(uint64_t word)  # which is not 0
+    int highest_bit(uint64_t word)  # the same
+    uint64_t zero_bytes(const uint8_t* bytes)  # of 64: bit k is bytes[k] == 0
     void prefetch(const void* address)
     void prefer_huge_pages(void* start, size_t size)
     Py_ssize_t fetch_add(Py_ssize_t* counter, Py_ssize_t step)  # atomic
