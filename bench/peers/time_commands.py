@@ -35,6 +35,14 @@ def time_xm(race, rng, tmp_path):
     race_stdin(race, tmp_path, problems.xm(rng), 3)
 
 
+def time_xm_from_a_pipe(race, rng, tmp_path):
+    path = tmp_path / "cases"
+    path.write_text(problems.xm(rng).text())
+    piped = partial(run, "sh", "-c", 'cat "$1" | "$0" xm', FASTGRID, path)
+    peers = {"from a file": partial(run, "sh", "-c", '"$0" xm < "$1"', FASTGRID, path)}
+    race("fastgrid xm, from a pipe", piped, peers, bytes.__eq__, at_most=1.25)
+
+
 def time_deblur(race, rng, tmp_path):
     race_stdin(race, tmp_path, problems.deblur(rng), 3.5)
 

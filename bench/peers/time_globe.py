@@ -11,7 +11,7 @@ from optional import Optional
 from points import sweep
 from towns import towns
 
-from fastgrid import best_site, disk_sum
+from fastgrid import best_site, best_sites, disk_sum
 
 valeriepieris = Optional("valeriepieris")
 
@@ -112,3 +112,15 @@ def time_world(race, seed, km):
         agree,
         at_most=10,
     )
+
+
+def time_many_sites(race, rng):
+    grid = rng.random((720, 1440))
+
+    def agree(sites, sums):
+        rows, cols, values = zip(*sites, strict=True)
+        return len(sites) == 2000 and np.allclose(values, sums[rows, cols], rtol=1e-8)
+
+    ours = partial(best_sites, grid, 1e5, 2000, lonlat=WORLD)
+    peers = {"disk_sum": partial(disk_sum, grid, 1e5, lonlat=WORLD)}
+    race("lonlat best_sites, 2,000 of them", ours, peers, agree, at_most=10)

@@ -49,7 +49,7 @@ def time_costs(race, rng, family, walls):
         return np.array_equal(costs[reached] - obstacles[0, 0], np.floor(theirs[reached]))
 
     ours = partial(removal_costs, obstacles, (0, 0), walls=barred)
-    race("removal_costs", ours, field(weights), agree, at_least=8)
+    race("removal_costs", ours, field(weights), agree, at_least=8, mean=12)
 
 
 @sweep(usual, **WALLED)

@@ -173,7 +173,7 @@ def time_sparse_raster(race, rng, shape, radius):
     grid = rng.lognormal(0, 3, shape) * (rng.random(shape) < 0.1)
     grid[hills(shape, (9, 9), rng) < 0.5] = np.nan
     ours, rivals = partial(disk_sum, grid, radius), peers(np.nan_to_num(grid), radius)
-    race("disk_sum, sparse with nodata", ours, rivals, close, at_least=1.5)
+    race("disk_sum, sparse with nodata", ours, rivals, close, at_least=2)
 
 
 @sweep(

@@ -1,6 +1,5 @@
 """Sites: where does a disk collect the most?"""
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -20,7 +19,7 @@ from fastgrid._arguments.arrays import (
 from fastgrid._arguments.scalars import as_count, as_length, as_workers
 from fastgrid._sites import choice
 from fastgrid._sites.arguments import as_disk, as_mask
-from fastgrid._sites.cover.solve import Cover, as_points, check_size, on_cells, on_plane
+from fastgrid._sites.cover.solve import Cover, as_points, check_size, on_grid
 from fastgrid._sites.disk import Bounds, Decay, Disk, Site
 
 __all__ = ["Cover", "Site", "best_site", "best_sites", "cover", "disk_mean", "disk_sum"]
@@ -268,8 +267,7 @@ def cover(
     check_size(raster.shape)
     disk = as_disk(raster.shape, radius, "uniform", cell_size, lonlat, grid)
     mask, points = as_mask(allowed, grid, raster.shape), as_points(existing)
-    search: Callable[..., Cover] = on_plane if lonlat is None or lonlat is False else on_cells
-    return search(disk, raster, mask, points, as_count(count, "count"), as_workers(workers))
+    return on_grid(disk, raster, mask, points, as_count(count, "count"), as_workers(workers))
 
 
 def _field(

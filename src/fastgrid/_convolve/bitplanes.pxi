@@ -22,11 +22,14 @@ from fastgrid._runtime.simd cimport (
     vabs,
     vector,
 )
-from fastgrid._runtime.threads cimport Worker, interrupted
+from fastgrid._runtime.threads cimport Worker, interrupted, nested_for
 
 cdef enum:
-    # The bit planes: the two that `dilate` works in, and those that its callers fill.
-    DILATED, SPARE, MARKS, NONZERO, INEXACT, PENDING, BIT_PLANES
+    # The bit planes: the three that `dilate` works in, and those that its callers fill.
+    DILATED, SPARE, SECOND_SPARE, MARKS, NONZERO, INEXACT, PENDING, BIT_PLANES
+
+cdef enum:
+    BAND_WORDS = 1024  # that are dilated together, so that they stay in L1
 
 
 cdef inline Py_ssize_t pitch_for(Py_ssize_t cols, const Offsets* offsets) noexcept nogil:
@@ -35,7 +38,9 @@ cdef inline Py_ssize_t pitch_for(Py_ssize_t cols, const Offsets* offsets) noexce
 
 
 cdef inline Py_ssize_t bit_plane_size(const Box* seen, const Offsets* offsets) noexcept nogil:
-    return (seen.rows + 1) * pitch_for(seen.cols, offsets) + 2
+    """With two words to spare for each band of `dilate`."""
+    cdef Py_ssize_t words = (seen.rows + 1) * pitch_for(seen.cols, offsets)
+    return words + 2 * (words // BAND_WORDS + 1)
 
 
 cdef inline uint64_t* bit_plane(const Tile* tile, int index) noexcept nogil:
@@ -60,6 +65,7 @@ cdef inline uint64_t mark_word(const scalar* values, Py_ssize_t count,
 
 cdef void dilate_rows(const uint64_t* bits, uint64_t* out, Py_ssize_t words,
                       int step) noexcept nogil:
+    """Sideways. It reads the word before and the word after."""
     cdef Py_ssize_t k
     for k in range(words):
         out[k] = (bits[k] | bits[k] << step | bits[k - 1] >> (64 - step)
@@ -100,25 +106,43 @@ cdef const uint64_t* mark(const Tile* tile, int plane, double least, Worker* wor
     return marking.marks
 
 
-cdef const uint64_t* dilate(const Tile* tile, const uint64_t* marks, Worker* worker) noexcept nogil:
-    """A bit for each output whose stencil holds a marked cell.
+cdef struct Dilation:
+    const Tile* tile
+    const uint64_t* marks
+    Py_ssize_t pitch
+    Py_ssize_t band_rows
 
-    Like Horner's rule: take in the widest rows first, and dilate sideways as the rows narrow.
-    """
+
+cdef const uint64_t* dilate(const Tile* tile, const uint64_t* marks, Worker* worker) noexcept nogil:
+    """A bit for each output whose stencil holds a marked cell."""
+    cdef Py_ssize_t pitch = pitch_for(tile.seen.cols, tile.offsets)
+    cdef Dilation job = Dilation(tile, marks, pitch, ceil_div(BAND_WORDS, pitch))
+    nested_for(dilate_band, &job, ceil_div(tile.box.rows, job.band_rows), tile.workers, worker)
+    return bit_plane(tile, DILATED)
+
+
+cdef void dilate_band(void* argument, Py_ssize_t band, Worker* worker) noexcept nogil:
+    """Like Horner's rule: take in the widest rows first, and dilate sideways as the rows narrow."""
+    cdef const Dilation* job = <Dilation*>argument
+    cdef const Tile* tile = job.tile
     cdef const Offsets* offsets = tile.offsets
-    cdef Py_ssize_t pitch = pitch_for(tile.seen.cols, offsets), words = tile.box.rows * pitch
-    cdef Py_ssize_t top = tile.box.top - tile.seen.top, left = tile.box.left - tile.seen.left
-    cdef uint64_t* reached = bit_plane(tile, DILATED)
-    cdef uint64_t* spare = bit_plane(tile, SPARE)
+    cdef Py_ssize_t first = band * job.band_rows, rows = min(job.band_rows, tile.box.rows - first)
+    cdef Py_ssize_t top = tile.box.top - tile.seen.top + first
+    cdef Py_ssize_t left = tile.box.left - tile.seen.left
+    cdef Py_ssize_t pitch = job.pitch, words = rows * pitch
     cdef Py_ssize_t i, k, side, shift, begin, end, done, step, growth
-    memset(reached - 1, 0, (words + pitch + 2) * sizeof(uint64_t))
-    memcpy(spare - 1, reached - 1, (words + pitch + 2) * sizeof(uint64_t))
+    # Each band has its own part of two planes, with a word of zeros at each end.
+    cdef uint64_t* reached = bit_plane(tile, SPARE) + first * pitch + 2 * band
+    cdef uint64_t* spare = bit_plane(tile, SECOND_SPARE) + first * pitch + 2 * band
+    memset(reached - 1, 0, (words + 2) * sizeof(uint64_t))
+    memset(spare - 1, 0, (words + 2) * sizeof(uint64_t))
     for i in range(offsets.row_reach + 1):
         for side in range(2 if i else 1):
             shift = top + (i if side else -i)
-            begin, end = max(0, -shift), min(tile.box.rows, tile.seen.rows - shift)
+            begin = max(0, -shift)
+            end = min(rows, tile.seen.rows - shift)
             if begin < end:
-                join(reached + begin * pitch, marks + (begin + shift) * pitch,
+                join(reached + begin * pitch, job.marks + (begin + shift) * pitch,
                      (end - begin) * pitch)
         growth = offsets.widths[i] - (offsets.widths[i + 1] if i < offsets.row_reach else 0)
         done = 0
@@ -130,10 +154,12 @@ cdef const uint64_t* dilate(const Tile* tile, const uint64_t* marks, Worker* wor
         if i % 64 == 63 and interrupted(worker):
             break
 
-    reached += left // 64  # from the cells' columns to the outputs'
-    for k in range(words):
-        spare[k] = reached[k] >> left % 64 | reached[k + 1] << 1 << (63 - left % 64)
-    return spare
+    cdef uint64_t* out = bit_plane(tile, DILATED) + first * pitch
+    cdef Py_ssize_t skipped = left // 64
+    reached += skipped  # from the cells' columns to the outputs'
+    for k in range(words - skipped):
+        out[k] = reached[k] >> left % 64 | reached[k + 1] << 1 << (63 - left % 64)
+    memset(out + words - skipped, 0, skipped * sizeof(uint64_t))
 
 
 cdef struct Filling:
@@ -171,5 +197,12 @@ cdef const uint64_t* fill_unreached(const Tile* tile, const uint64_t* marks, dou
 
 cdef inline void blank_unseen(const Tile* tile, Worker* worker) noexcept nogil:
     """A sum over nothing but missing cells is NaN."""
-    if tile.stats.missing and tile.offsets.area:
+    if not (tile.stats.missing and tile.offsets.area):
+        return
+    cdef Py_ssize_t row, j
+    if tile.stats.lowest <= tile.stats.highest:
         fill_unreached(tile, mark(tile, MARKS, 0, worker), NAN, worker)
+        return
+    for row in range(tile.box.rows):  # The tile saw no data at all.
+        for j in range(tile.box.cols):
+            tile.out[row * tile.out_stride + j] = NAN

@@ -91,6 +91,14 @@ cdef class Cases:
         """The number of the case in hand, and the line of its header."""
         return self.case, self.header_line
 
+    def has_more(self):
+        """Whether some of the next case has come already."""
+        cdef const uint8_t* end = <uint8_t*>PyByteArray_AS_STRING(self.text) + self.filled
+        cdef const uint8_t* text = self.cursor
+        while text < end and ENDS_TOKEN[text[0]]:
+            text += 1
+        return text < end
+
     def detach(self):
         """Leave the grid in hand good for as long as it is held."""
         cdef Py_ssize_t cells = self.count

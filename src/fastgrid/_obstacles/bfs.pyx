@@ -12,7 +12,7 @@ from libc.string cimport memmove
 
 from fastgrid._runtime.buffer cimport INT32, INT64, Buffer
 from fastgrid._runtime.threads cimport Worker, interrupted, parallel_for
-from fastgrid._runtime.simd cimport LANES  # no-cython-lint: its header forces inlining
+from fastgrid._runtime.simd cimport prefetch
 from fastgrid._obstacles.search cimport (
     EXHAUSTED,
     FAILED,
@@ -64,6 +64,7 @@ cdef inline void traverse(Flood* outcome, bint routing, Worker* worker) noexcept
     cdef Entry entry, seed
     cdef Py_ssize_t[4] steps = [-pitch, -1, 1, pitch]
     cdef uint8_t[4] around
+    cdef int32_t* out
     cdef int side
     flood.seeds[0] = UINT64_MAX
     while True:
@@ -97,7 +98,11 @@ cdef inline void traverse(Flood* outcome, bint routing, Worker* worker) noexcept
                 break
             entry = ((entry >> STEPS_SHIFT) + 1) << STEPS_SHIFT
         else:
-            flood.costs[cell - flood.map.cols - <Py_ssize_t>((cell + 0.5) * per_row)] = cost
+            out = flood.costs + cell - flood.map.cols - <Py_ssize_t>((cell + 0.5) * per_row)
+            out[0] = cost
+            # Each cell of a frontier has its own cache line, so misses would take half the time.
+            prefetch(out - flood.map.cols)
+            prefetch(out + flood.map.cols)
             entry = 0
         for side in range(4):  # every load before any store, whose address it would wait for
             around[side] = flood.map.ground[cell + steps[side]]

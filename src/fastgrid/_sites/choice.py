@@ -15,6 +15,7 @@ from fastgrid._sites.disk import Candidate, Disk, Query, Site
 from fastgrid._sites.plane import PlaneDisk
 
 FLAG_CELLS = 2**24  # the most cells of `allowed` that are turned into booleans at once
+WINDOWS_PER_SITE = 4  # With fewer, the sites have every bounded window searched, and some often.
 
 
 def choose(
@@ -37,7 +38,7 @@ def choose(
     else:
         # Fewer borders between blocks make fewer sites to list again.
         windows, least = disk.bounded_windows(raster, workers), (2 * blocks.SIDE * (count > 1),) * 2
-    if windows is None:
+    if windows is None or (count - 1) * WINDOWS_PER_SITE > len(windows):
         windows = [(block.inner, math.inf) for block in blocks.cut(disk.shape, disk.reach, least)]
 
     def evaluate(queries: Sequence[Query]) -> Sequence[list[Candidate]]:

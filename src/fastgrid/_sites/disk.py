@@ -68,6 +68,9 @@ class Disk(Protocol):
     def outline(self, radius: float) -> Self:
         """Another disk on the same grid, with no weights."""
 
+    def transposed(self) -> Self | None:
+        """The same outline with rows and columns swapped, if the geometry allows that."""
+
     def coarsened(self, reach: float) -> Self:
         """The same disk on the same ground, cut into cells of which its radius spans about so many.
         No cell becomes smaller."""

@@ -84,6 +84,9 @@ class GlobeDisk:
     def outline(self, radius: float) -> "GlobeDisk":
         return GlobeDisk(self.shape, radius, "uniform", self.bounds)
 
+    def transposed(self) -> None:
+        return None
+
     def coarsened(self, reach: float) -> "GlobeDisk":
         degrees = min(self.radius / LEAST_DEGREE, 180) / reach
         sides = zip(self.shape, self.degrees, strict=True)

@@ -75,6 +75,9 @@ class PlaneDisk:
     def outline(self, radius: float) -> "PlaneDisk":
         return PlaneDisk(self.shape, radius, None, self.sides)
 
+    def transposed(self) -> "PlaneDisk":
+        return PlaneDisk(self.shape[::-1], self.radius, None, self.sides[::-1])
+
     def coarsened(self, reach: float) -> "PlaneDisk":
         height, width = np.multiply(self.shape, self.sides).tolist()
         side = min(self.radius, math.hypot(height, width)) / reach

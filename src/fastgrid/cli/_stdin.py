@@ -100,7 +100,8 @@ def serve(
 ) -> None:
     """Write the answer to each case of standard input, or of the file that `arguments` names.
 
-    A file's case whose count of cells is in `overlapped` is solved while the next is read.
+    A case whose count of cells is in `overlapped` is solved while the next is read, if that has
+    begun to come.
     """
     if "-h" in arguments or "--help" in arguments:
         print(usage, end="")
@@ -123,21 +124,23 @@ def serve(
         except ValueError as error:
             raise reader.fault_at(*place, error) from None
 
+    def solve_and_send(grid: "Buffer", parameter: float, place: tuple[int, int]) -> None:
+        solve(grid, parameter, place)
+        out.flush()  # The reader may be waiting for input by now.
+
     with (
         Stream(0 if path == "-" else path, closefd=path != "-") as source,
         io.BufferedWriter(Stream(1, "w", closefd=False)) as out,
     ):
-        cases, solver, background = (
-            reader.Cases(read_into, command),
-            solver_for(out.write),
-            Background(solve),
-        )
-        may_overlap = overlapped and source.seekable() and thread_count(None) > 1
+        cases = reader.Cases(read_into, command)
+        solver = solver_for(out.write)
+        background = Background(solve_and_send)
+        may_overlap = overlapped and thread_count(None) > 1
         try:
             for grid, parameter in cases:
                 if may_overlap:
                     background.wait()
-                if may_overlap and grid.shape[0] * grid.shape[1] in overlapped:
+                if may_overlap and grid.shape[0] * grid.shape[1] in overlapped and cases.has_more():
                     background.start(grid, parameter, cases.place())
                     cases.detach()
                 else:

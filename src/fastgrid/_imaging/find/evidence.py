@@ -15,6 +15,7 @@ from fastgrid._imaging.restore.spectra import Periodogram, radius_of
 
 SIDE = 512  # of the patch, times the root of the reduction
 REDUCTIONS = (1, 2, 4)
+TREND_STEPS = 8  # Later ones only lower the last knot, for next to no gain.
 
 # These were fitted with the weights in judge.py.
 RESOLVED = 1.5  # radius, in reduced pixels, under which a blur has no zeros to show
@@ -57,7 +58,7 @@ class Evidence:
             transfer = periodogram.squared_transfer(kernel)
             smooth = periodogram.squared_transfer(kernel, smoothed=True)
             fit = periodogram.fit(kernel, transfer=transfer)
-            trend = periodogram.fit(kernel, start=fit, transfer=smooth)
+            trend = periodogram.fit(kernel, start=fit, steps=TREND_STEPS, transfer=smooth)
             models = (fit, transfer), (trend, smooth)
             if all(periodogram.evenness(*model) < LEAST_EVENNESS for model in models):
                 continue  # a chart, which neither model suits

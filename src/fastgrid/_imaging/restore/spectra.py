@@ -52,7 +52,7 @@ ANCHOR_PENALTY = 0.01  # on leaving the first guess, which settles what the data
 RISE_PENALTY = 1e6
 MAX_STEPS = 30
 MAX_STEP = 1.5  # in log power, as the likelihood is far from quadratic
-TOLERANCE = 5e-4  # of a step's gain in twice the log-likelihood, for a coefficient
+TOLERANCE = 2e-5  # of a step's gain in twice the log-likelihood, for a coefficient
 
 FIRST_SLOPE = -1.1  # of log P from knot to knot: typical of photographs
 SLOPES = np.diff(np.eye(KNOTS), axis=0)  # of a curve, as a matrix

@@ -23,7 +23,6 @@ from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.dispatch import Kernel
 from fastgrid._sites import runs
 from fastgrid._sites.disk import Cell, Disk, Site
-from fastgrid._sites.plane import PlaneDisk
 
 if TYPE_CHECKING:
     from fastgrid._sites.cover import coverage
@@ -71,14 +70,14 @@ def total_of(weights: Floats) -> float:
     return total
 
 
-def on_plane(
-    disk: PlaneDisk, raster: Raster, allowed: Any, existing: Floats, count: int, workers: int | None
+def on_grid(
+    disk: Disk, raster: Raster, allowed: Any, existing: Floats, count: int, workers: int | None
 ) -> Cover:
     """Each row has some 90 cells of padding, so a narrow grid is searched on its side."""
     rows, cols = disk.shape
-    if cols >= min(rows, NARROW):
+    turned = disk.transposed() if cols < min(rows, NARROW) else None
+    if turned is None:
         return on_cells(disk, raster, allowed, existing, count, workers)
-    turned = PlaneDisk((cols, rows), disk.radius, None, disk.sides[::-1])
     mask = None if allowed is None else loaded(allowed, "allowed").T
     plan = on_cells(turned, loaded(raster, "grid").T, mask, existing[:, ::-1], count, workers)
     return plan._replace(sites=[Site(col, row, value) for row, col, value in plan.sites])
