@@ -100,12 +100,13 @@ def test_xm_against_the_definition(level, fastgrid, rng):
 
 @pytest.mark.parametrize(("last", "cause"), [("1", ""), ("1e308", "too large"), ("x", "number")])
 def test_cases_solved_while_the_next_is_read(fastgrid, tmp_path, rng, last, cause):
-    """A file gives what a pipe does, and a fault of the solver comes before a later one."""
+    """Two threads give what one does, and a fault of the solver comes before a later one."""
     grids = rng.integers(1000, size=(4, 130, 130)).tolist()
     grids[2][-1][-9:] = [last] * 9
     text = "".join(case_text((130, 130, 9), grid) for grid in grids) + "1 1" * bool(cause)
     (path := tmp_path / "cases").write_text(text)
-    piped, named = fastgrid("xm", text=text), fastgrid("xm", str(path), FASTGRID_WORKERS="2")
+    piped = fastgrid("xm", text=text, FASTGRID_WORKERS="1")
+    named = fastgrid("xm", str(path), FASTGRID_WORKERS="2")
     assert (named.stdout, named.stderr) == (piped.stdout, piped.stderr)
     assert named.stdout.count(b"\n") == (2 if cause else 4)
     assert re.match(cause and f"fastgrid xm: case 3, .*{cause}", named.stderr.decode())
@@ -186,6 +187,16 @@ def test_streaming_and_a_closed_pipe(command, case, answer):
         process.stdout.close()
         process.stdin.write(case)
         assert process.stderr.read() == b""
+
+
+@pytest.mark.parametrize("more", ["\n", "1 1 1\n"])
+def test_a_large_case_is_answered_while_the_pipe_stays_open(more):
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    with subprocess.Popen([sys.executable, "-m", "fastgrid", "xm"], **pipes) as process:
+        process.stdin.write((case_text((130, 130, 1), [[7] * 130] * 130) + more).encode())
+        process.stdin.flush()
+        assert process.stdout.readline() == b"7.000\n"
+        process.kill()
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs non-blocking pipes")

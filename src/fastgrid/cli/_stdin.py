@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 else:
     reader = Kernel("fastgrid._io.cases")
 
+PIPE_BYTES = 2**20  # the most that Linux allows by default
+
 
 def misuse(usage: str, fault: str) -> "NoReturn":
     print(usage.partition("\n")[0], f"fastgrid: {fault}", sep="\n", file=sys.stderr)
@@ -41,6 +43,16 @@ class Stream(io.FileIO):
         while (count := super().write(data)) is None:
             self._wait([], [self])
         return count
+
+    def widen(self) -> None:
+        """Let a pipe hold more, so that its writer runs ahead and seldom waits for a core."""
+        if sys.platform == "linux" and not self.seekable():
+            import fcntl
+
+            try:  # noqa: SIM105, as contextlib is slow to import
+                fcntl.fcntl(self, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+            except OSError:  # It is a terminal, or the user's pipes have all that they may.
+                pass
 
     def _wait(self, readers: "list[Stream]", writers: "list[Stream]") -> None:
         import select
@@ -132,6 +144,7 @@ def serve(
         Stream(0 if path == "-" else path, closefd=path != "-") as source,
         io.BufferedWriter(Stream(1, "w", closefd=False)) as out,
     ):
+        source.widen()
         cases = reader.Cases(read_into, command)
         solver = solver_for(out.write)
         background = Background(solve_and_send)
