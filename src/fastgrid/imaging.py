@@ -14,14 +14,13 @@ from fastgrid._arguments.arrays import (
     Raster,
     as_output,
     as_raster,
+    check_finite,
     check_shape,
     check_unmasked,
-    is_native,
     loaded,
 )
 from fastgrid._arguments.scalars import as_count, as_length, as_workers
-from fastgrid._convolve import blocks
-from fastgrid._convolve.stencil import Diamond
+from fastgrid._imaging.blur import write_blur
 from fastgrid._imaging.deblur.select import NotUniqueError, inverse_for
 from fastgrid._imaging.diamond import kernel_of
 from fastgrid._imaging.psf import Defocus, Gaussian, Motion, Shake, as_kernel
@@ -85,32 +84,8 @@ def blur(
     array = loaded(raster, "image")
     check_unmasked(array, "image")
     result = as_output(out, dtype, array, image)
-    _write_blur(array, axis, distance, result, workers)
+    write_blur(_planes(array, axis), distance, _planes(result, axis), workers)
     return xarray.in_order_of(image, result) if out is None else out
-
-
-def _write_blur(
-    image: NDArray[Any], axis: int | None, distance: int, out: Floats, workers: int | None
-) -> None:
-    planes = _planes(image, axis)
-    stencil = Diamond(planes.shape[1:], distance)
-    # A photograph's colours can be blurred as they lie, and integers need no check.
-    if axis == 2 and image.dtype.kind != "f" and _packed(image) and _packed(out):
-        lines, means = image.reshape(len(image), -1), out.reshape(len(image), -1)
-        if blocks.write_native(lines, stencil, means, True, workers, None, len(planes)) is not None:
-            return
-    for plane, means in zip(planes, _planes(out, axis), strict=True):
-        try:
-            missing = blocks.write(plane, stencil, means, True, workers)
-        except ValueError:
-            _check_finite(plane, "image")
-            raise
-        if missing:
-            _check_finite(plane, "image")
-
-
-def _packed(array: NDArray[Any]) -> bool:
-    return is_native(array) and array.flags.c_contiguous
 
 
 def deblur(
@@ -161,7 +136,7 @@ def deblur(
         packed = out = planes.astype(np.float64, order="C")
     stacks = Buffer(packed.reshape(-1, cols)), Buffer(out.reshape(-1, cols))
     if math.isnan(inverse.solve(*stacks, workers)):
-        _check_finite(planes, "blurred")
+        check_finite(planes, "blurred")
         raise ValueError("blurred is so large that its inverse overflows float64")
     image = out[0] if axis is None else np.ascontiguousarray(np.moveaxis(out, 0, axis))
     return xarray.in_order_of(blurred, image)
@@ -326,9 +301,3 @@ def _plane_shape(raster: Raster, axis: int | None) -> tuple[int, ...]:
 def _planes(image: NDArray[Any], axis: int | None) -> NDArray[Any]:
     """A view with the channels first."""
     return image[None] if axis is None else np.moveaxis(image, axis, 0)
-
-
-def _check_finite(array: NDArray[Any], name: str) -> None:
-    if not np.isfinite(array).all():
-        fault = "NaN or its fill value" if np.isnan(array).any() else "infinity"
-        raise ValueError(f"{name} holds {fault}") from None

@@ -3,6 +3,7 @@ import plain
 import pytest
 from grids import assert_local, spiked
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import signal
 
 from fastgrid import NotUniqueError, blur, deblur, restore
 from fastgrid._imaging.deblur import select
@@ -159,3 +160,23 @@ def test_the_cache_is_bounded_and_keeps_what_is_in_use(monkeypatch):
 def test_bad_arguments(function, arguments, words):
     with pytest.raises(ValueError, match=words):
         function(*arguments)
+
+
+@pytest.mark.parametrize("dtype", ["u1", "u2"])
+@pytest.mark.parametrize("axis", [0, 2])
+@pytest.mark.parametrize(
+    ("shape", "distance"), [((6, 6), 6), ((9, 40), 9), ((230, 251), 6), ((260, 130), 125)]
+)
+def test_running_sums_are_exact(dtype, axis, shape, distance, rng):
+    planes = rng.integers(np.iinfo(dtype).max + 1, size=(3, *shape)).astype(dtype)
+    planes[1] = np.iinfo(dtype).max
+    image = np.ascontiguousarray(np.moveaxis(planes, 0, axis))
+    offsets = abs(np.arange(-distance, distance + 1))
+    diamond = 1.0 * (offsets[:, None] + offsets <= distance)
+    counts, *sums = (
+        signal.fftconvolve(each, diamond, "same").round()
+        for each in (np.ones(shape), *1.0 * planes)
+    )
+    for workers in 1, 3:
+        means = blur(image, distance, channel_axis=axis, workers=workers)
+        assert np.array_equal(np.moveaxis(means, axis, 0), sums / counts)

@@ -161,6 +161,12 @@ def check_unmasked(array: NDArray[Any], name: str) -> None:
         raise ValueError(f"{name} has masked cells; fill them first")
 
 
+def check_finite(array: NDArray[Any], name: str) -> None:
+    if not np.isfinite(array).all():
+        fault = "NaN or its fill value" if np.isnan(array).any() else "infinity"
+        raise ValueError(f"{name} holds {fault}") from None
+
+
 def as_flags(array: NDArray[Any], name: str) -> NDArray[np.bool_]:
     """Booleans, true where the value is not zero."""
     check_unmasked(array, name)
