@@ -1,6 +1,7 @@
 """Compile the Cython modules. Each becomes one C file, which is compiled for each of its levels.
 
 FASTGRID_CHECKED=1 turns Cython's bounds checks on and memory reuse off, for the sanitizers.
+FASTGRID_ONE_LANE=1 builds with no vector types, as MSVC does.
 """
 
 import os
@@ -46,9 +47,12 @@ LEAN_HELPERS = [("CYTHON_USE_PYLONG_INTERNALS", "0"), ("CYTHON_FAST_THREAD_STATE
 
 PLATFORM = sysconfig.get_platform()
 CHECKED = os.environ.get("FASTGRID_CHECKED") == "1"
+ONE_LANE = os.environ.get("FASTGRID_ONE_LANE") == "1"
+HAS_LEVELS = PLATFORM == "linux-x86_64" and not ONE_LANE
 PACKAGE = Path("src/fastgrid")
 HEADER = PACKAGE / "_runtime/simd.h"
-GENERATED = Path("build/checked" if CHECKED else "build/cython")
+# Each switch has its own sources, since setuptools would reuse objects built without it.
+GENERATED = Path("build/cython" + "-checked" * CHECKED + "-one-lane" * ONE_LANE)
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": CHECKED,
@@ -66,13 +70,13 @@ DIRECTIVES = {
 
 def extension(name, source, depends, build, level):
     flags = [*FLAGS, f"-ffp-contract={'fast' if build.fused else 'off'}", *LEVELS[level]]
-    switches = [("FASTGRID_CHECKED", f"{CHECKED:d}"), ("SINGLE", f"{build.single:d}")]
+    switches = {"FASTGRID_CHECKED": CHECKED, "FASTGRID_ONE_LANE": ONE_LANE, "SINGLE": build.single}
     return Extension(
         ".".join(["fastgrid", *name.split("/")]),
         [source.as_posix()],
         include_dirs=[HEADER.parent.as_posix()],
         depends=[HEADER.as_posix(), depends.as_posix()],
-        define_macros=[*LEAN_HELPERS, *switches],
+        define_macros=[*LEAN_HELPERS, *((macro, f"{on:d}") for macro, on in switches.items())],
         extra_compile_args=[] if PLATFORM.startswith("win") else flags,
     )
 
@@ -84,7 +88,7 @@ def extensions(module, build):
         yield extension(module, c_file, c_file, build, "baseline")
         return
     # Each level needs an object file and an entry point of its own, so it gets a two-line source.
-    for level in build.levels if PLATFORM == "linux-x86_64" else ["baseline"]:
+    for level in build.levels if HAS_LEVELS else ["baseline"]:
         source = c_file.with_stem(f"{c_file.stem}_{level}")
         if not source.exists():
             source.parent.mkdir(parents=True, exist_ok=True)

@@ -1,8 +1,11 @@
 """Small files for the commands to read."""
 
+import os
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pytest
 import rasterio
 from numpy.testing import assert_allclose
 from PIL import Image
@@ -45,3 +48,12 @@ def load(name):
 
 def assert_sites(records, expected):
     assert_allclose([[site["row"], site["col"], site["value"]] for site in records], expected)
+
+
+def symlink(name, target):
+    """Windows makes one only for a privileged user, and Wine only pretends to."""
+    with suppress(OSError):
+        os.symlink(target, name)
+    if not os.path.islink(name):
+        pytest.skip("needs symbolic links")
+    return Path(name)

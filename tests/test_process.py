@@ -1,7 +1,9 @@
 """Threads, fork, Ctrl-C and memory."""
 
 import os
+import signal
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -65,6 +67,15 @@ def test_eight_threads_call_everything_at_once():
         results = list(pool.map(lambda call: call(), calls * 8))
     for k, call in enumerate(calls):
         assert_same(results[k :: len(calls)], [call()] * 8)
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_ctrl_c_from_another_thread_ends_a_call(workers):
+    """It needs no interval timer, so it runs on Windows too. The call would take minutes."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        fastgrid.best_site(np.broadcast_to(1.0, (200_000, 200_000)), 50, workers=workers)
 
 
 @posix

@@ -29,3 +29,27 @@ jobs:
         with:
           python-version: "3.11"
       - run: bash ci/oldest.sh
+
+  one-lane:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: FASTGRID_ONE_LANE=1 bash ci/test.sh
+
+  other-systems:
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [macos-latest, windows-latest]
+    runs-on: ${{ matrix.system }}
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.13"
+      - run: python -m pip install --upgrade pip
+      - run: python -m pip install ".[all]" --group test
+      - run: python -m pytest --quiet

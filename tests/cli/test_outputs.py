@@ -9,9 +9,11 @@ import matplotlib
 import numpy as np
 import pytest
 import rasterio
-from files import GRID, UTM, load, save, save_raster
+from files import GRID, UTM, load, save, save_raster, symlink
 from numpy.testing import assert_array_equal
 from rasterio.transform import Affine
+
+from fastgrid import cli
 
 
 @pytest.mark.parametrize(
@@ -25,21 +27,39 @@ def test_another_data_set_keeps_its_prj(refuse, others, source):
     assert "would share towns." in refuse(f"sites {source} --radius 1 --field towns.asc")
 
 
+def test_a_name_in_another_case_keeps_its_prj():
+    """Whether that is the same stem depends on the file system."""
+    save("a.tif", GRID)
+    for name in "Towns.shp", "Towns.prj":
+        Path(name).write_text("theirs")
+    is_shared = Path("towns.prj").exists()
+    assert cli.main(["sites", "a.tif", "--radius", "1", "--field", "towns.asc"]) == is_shared
+    assert Path("Towns.prj").read_text() == "theirs"
+
+
+def test_any_name_can_be_printed_to_a_pipe(python):
+    Path("a.csv").write_text("x,y,name\n1,1,Ŵaŵa\n2,5,Łódź\n9,3,東京\n", "utf-8")
+    result = python("-m", "fastgrid", "within", "a.csv", "--at", "a.csv", "--radius", "2")
+    assert "Ŵaŵa" in result.stdout.decode(), result.stderr
+
+
 def test_a_field_can_be_written_twice_beside_its_input(run):
     save("a.tif", GRID)
     for _ in range(2):
         run("sites a.tif --radius 1 --field a.asc --plot a.png")
+    assert "a.prj" in os.listdir()
     assert rasterio.open("a.asc").crs.to_epsg() == 32633
 
 
 @pytest.mark.parametrize("suffix", [".tif", ".asc"])
 @pytest.mark.parametrize("source", ["a.tif", "a.npy"])
-def test_old_side_files_never_misplace_a_field(run, suffix, source):
+@pytest.mark.parametrize("is_linked", [False, True])
+def test_old_side_files_never_misplace_a_field(run, suffix, source, is_linked):
     save(source, GRID)
     Path("far").mkdir()
-    target, link = Path("far/old" + suffix), Path("link" + suffix)
+    target = Path("far/old" + suffix)
     save_raster(target, GRID, crs="EPSG:4326", transform=Affine(1, 0, 5, 0, -1, 50))
-    link.symlink_to(target)
+    link = symlink("link" + suffix, target) if is_linked else target
     for name in (target, link) if suffix == ".tif" else ():
         name.with_suffix(".tfw").write_text("1\n0\n0\n-1\n5\n50\n")
     run(f"sites {source} --radius 1 --field {link}")

@@ -159,7 +159,7 @@ def test_the_environment(level, fastgrid):
 @pytest.mark.parametrize("command", ["xm", "deblur", "reach"])
 def test_the_example_in_the_help_is_true(fastgrid, command):
     usage = import_module(f"fastgrid.cli.{command}").HELP
-    assert usage in fastgrid("--help").stdout.decode()
+    assert usage in fastgrid("--help").stdout.decode().replace(os.linesep, "\n")
     example = textwrap.dedent(usage.split("\n\n")[1])
     answer = re.search("gives(.*)", example)
     result = fastgrid(command, text=example.replace(answer[0], ""))

@@ -1,3 +1,6 @@
+import os
+
+import dask
 import dask.array as da
 import numpy as np
 import plain
@@ -12,6 +15,10 @@ from fastgrid._convolve import blocks
 
 @pytest.fixture(scope="module", autouse=True)
 def cluster():
+    if "WINEPREFIX" in os.environ:  # A cluster would wait for ever for two clocks to agree.
+        with dask.config.set(scheduler="processes"):
+            yield
+        return
     options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
     with LocalCluster(host="127.0.0.1", **options) as cluster, Client(cluster):
         yield

@@ -61,9 +61,16 @@ def _check_unshared(path: Path, side: str, users: tuple[str, ...]) -> None:
 
 
 def _stem_mates(path: Path) -> Iterator[Path]:
+    """The other files of this stem, as the file system sees it: it may ignore case."""
     for other in path.parent.iterdir():
-        if other.stem == path.stem and other.name != path.name and other.is_file():
+        if other.stem.casefold() != path.stem.casefold() or not other.is_file():
+            continue
+        if _is_named(other, path.with_suffix(other.suffix)) and not _is_named(other, path):
             yield other
+
+
+def _is_named(file: Path, name: Path) -> bool:
+    return os.path.lexists(name) and os.path.samestat(file.lstat(), name.lstat())
 
 
 @contextmanager
@@ -80,8 +87,9 @@ def replacing(path: Path) -> Iterator[Path]:
         if target.exists():
             draft.chmod(target.stat().st_mode)
         for name in path, target:
-            for new, old in zip(side_files(draft), side_files(name), strict=False):
+            for old in side_files(name):
                 old.unlink(missing_ok=True)
-                if new.exists():
+            for new, old in zip(side_files(draft), side_files(name), strict=False):
+                if new.exists() and not old.exists():  # Two of the names may differ only in case.
                     shutil.copyfile(new, old)
         draft.replace(target)

@@ -10,7 +10,7 @@ from libc.string cimport memcpy, memset
 from fastgrid._obstacles.terrain cimport Map, Position, flags_of
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport Source
-from fastgrid._runtime.simd cimport ceil_div, count_bits, zero_bytes
+from fastgrid._runtime.simd cimport ceil_div, zero_bytes
 
 cdef enum:
     WORD = 64
@@ -82,8 +82,9 @@ cdef int count_specks(const Bitmap* bitmap, Position cell) noexcept nogil:
     cdef int i, count = 0
     for i in range(1, WORD - 1):
         specks = ~rows[i] & rows[i] << 1 & rows[i] >> 1 & rows[i - 1] & rows[i + 1]
-        if specks:
-            count += count_bits(specks)
+        while specks:
+            specks &= specks - 1
+            count += 1
     return count
 
 

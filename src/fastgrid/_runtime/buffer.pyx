@@ -13,7 +13,7 @@ cdef Py_ssize_t[11] ITEM_SIZES = [8, 4, 1, 2, 4, 8, 1, 2, 4, 8, 1]  # by Kind
 cdef Kind kind_of(const Py_buffer* buffer) except *:
     cdef const char* code = buffer.format + (buffer.format[0] in b"@=")
     cdef int width = (buffer.itemsize > 1) + (buffer.itemsize > 2) + (buffer.itemsize > 4)
-    if code[0] == b"d":
+    if code[0] in b"dg" and buffer.itemsize == 8:  # On Windows a long double is a double.
         return FLOAT64
     if code[0] == b"f":
         return FLOAT32

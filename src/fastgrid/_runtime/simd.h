@@ -7,6 +7,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+/* MSVC has no vector types. FASTGRID_ONE_LANE takes its branches under any compiler. */
+#if FASTGRID_ONE_LANE || !defined(__GNUC__)
+#define ONE_LANE 1
+#else
+#define ONE_LANE 0
+#endif
+
 #ifdef __linux__
 #include <sys/mman.h>
 #define prefer_huge_pages(start, size) madvise(start, size, MADV_HUGEPAGE)
@@ -14,7 +21,7 @@
 #define prefer_huge_pages(start, size) ((void)0)
 #endif
 
-#if defined(__x86_64__) && defined(__linux__)
+#if defined(__x86_64__) && defined(__linux__) && !ONE_LANE
 #include <cpuid.h>
 static inline int cpu_level(void) {
     unsigned a, b, basic = 0, extended = 0, d;
@@ -49,18 +56,37 @@ typedef int64_t scalar_bits;
 #endif
 
 #ifdef __GNUC__
-
 /* The kernels pass constants to inline functions to get unrolled, specialised copies. */
 #undef CYTHON_INLINE
 #define CYTHON_INLINE inline __attribute__((always_inline))
+#endif
 
+#if defined(_WIN32) && ONE_LANE
+#include <intrin.h>
+#define fetch_add(counter, step) _InterlockedExchangeAdd64((volatile __int64 *)(counter), step)
+#define peek(counter) fetch_add(counter, 0)
+#define exchange(slot, pointer) _InterlockedExchangePointer(slot, pointer)
+#define prefetch(address) ((void)0)
+static inline int lowest_bit(uint64_t word) {
+    unsigned long bit;
+    _BitScanForward64(&bit, word);
+    return (int)bit;
+}
+static inline int highest_bit(uint64_t word) {
+    unsigned long bit;
+    _BitScanReverse64(&bit, word);
+    return (int)bit;
+}
+#else
 #define fetch_add(counter, step) __atomic_fetch_add(counter, step, __ATOMIC_ACQ_REL)
 #define peek(counter) __atomic_load_n(counter, __ATOMIC_ACQUIRE)
 #define exchange(slot, pointer) __atomic_exchange_n(slot, pointer, __ATOMIC_ACQ_REL)
 #define prefetch(address) __builtin_prefetch(address)
-#define count_bits(word) __builtin_popcountll(word)
 #define lowest_bit(word) __builtin_ctzll(word)
 #define highest_bit(word) (63 ^ __builtin_clzll(word))
+#endif
+
+#if !ONE_LANE
 
 #if SINGLE
 #define PACKED(name) name##_ps
@@ -172,25 +198,12 @@ static CYTHON_INLINE void transpose(vector *rows) {
     SWAP_BLOCKS(1) SWAP_BLOCKS(2) SWAP_BLOCKS(4) SWAP_BLOCKS(8)
 }
 
-#else /* MSVC has no vector types: one lane. */
-
-#include <intrin.h>
-#define fetch_add(counter, step) _InterlockedExchangeAdd64((volatile __int64 *)(counter), step)
-#define peek(counter) fetch_add(counter, 0)
-#define exchange(slot, pointer) _InterlockedExchangePointer(slot, pointer)
-#define prefetch(address) ((void)0)
-#define count_bits(word) ((int)__popcnt64(word))
-#define store_first(address, v, count) ((void)0)
-#define lowest_bit(word) ((int)_tzcnt_u64(word))
-static inline int highest_bit(uint64_t word) {
-    unsigned long bit;
-    _BitScanReverse64(&bit, word);
-    return (int)bit;
-}
+#else
 
 #define LANES 1
 typedef scalar vector;
 #define load_doubles(address) ((scalar)*(address))
+#define store_first(address, v, count) ((void)0)
 #define splat(x) ((scalar)(x))
 #define vabs(v) ((scalar)fabs(v))
 #define nan_to_zero(v) ((v) == (v) ? (v) : 0.0)

@@ -37,7 +37,6 @@ cdef extern from "simd.h" nogil:
     void transpose(vector* rows)  # LANES vectors, in place
 
     int cpu_level()  # 0 baseline, 1 x86-64-v3, 2 x86-64-v4
-    int count_bits(uint64_t word)
     int lowest_bit(uint64_t word)  # which is not 0
     int highest_bit(uint64_t word)  # the same
     uint64_t zero_bytes(const uint8_t* bytes)  # of 64: bit k is bytes[k] == 0

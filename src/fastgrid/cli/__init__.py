@@ -1,6 +1,7 @@
 """The `fastgrid` command: find the module for a subcommand, and turn failures into one line."""
 
 import gc
+import io
 import os
 import sys
 
@@ -37,6 +38,8 @@ def main(argv: list[str] | None = None) -> int:
     if sys.stdout is None:
         print(f"fastgrid {name}: standard output is closed", file=sys.stderr)
         return 1
+    if sys.platform == "win32" and isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # No code page holds every place's name.
     try:
         try:
             return _run(name, arguments)
@@ -51,7 +54,7 @@ def main(argv: list[str] | None = None) -> int:
             sys.stdout.flush()
         except OSError:  # Python would try again at exit, and complain
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
+        if _is_closed_pipe(error):
             return 0
         print(f"fastgrid {name}: {_cause(error)}", file=sys.stderr)
         return 1
@@ -77,6 +80,14 @@ def _run(name: str, arguments: list[str]) -> int:
         print(f"fastgrid: {fault}; choose from {', '.join(COMMANDS)}, or --help", file=sys.stderr)
         return 2
     return 0
+
+
+def _is_closed_pipe(error: Exception) -> bool:
+    if sys.platform == "win32" and isinstance(error, OSError) and error.filename is None:
+        from errno import EINVAL, EPIPE
+
+        return error.errno in (EINVAL, EPIPE)
+    return isinstance(error, BrokenPipeError)
 
 
 def _cause(error: Exception) -> str:

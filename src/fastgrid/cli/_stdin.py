@@ -2,6 +2,8 @@
 
 import _thread
 import io
+import os
+import stat
 import sys
 
 from fastgrid._runtime.dispatch import Kernel
@@ -44,9 +46,13 @@ class Stream(io.FileIO):
             self._wait([], [self])
         return count
 
+    def is_file(self) -> bool:
+        """Windows says that even a pipe is seekable."""
+        return stat.S_ISREG(os.fstat(self.fileno()).st_mode)
+
     def widen(self) -> None:
         """Let a pipe hold more, so that its writer runs ahead and seldom waits for a core."""
-        if sys.platform == "linux" and not self.seekable():
+        if sys.platform == "linux" and not self.is_file():
             import fcntl
 
             try:  # noqa: SIM105, as contextlib is slow to import
@@ -125,7 +131,7 @@ def serve(
         raise OSError("standard input is closed")
 
     def read_into(buffer: memoryview) -> int:
-        if not source.seekable():  # whoever feeds a pipe may be waiting for the answers
+        if not source.is_file():  # whoever feeds a pipe may be waiting for the answers
             solver.flush()
         out.flush()
         return source.readinto(buffer)
