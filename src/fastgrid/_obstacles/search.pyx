@@ -91,6 +91,7 @@ cdef class Search:
         return route
 
     cdef Outcome explore(self) except FAILED nogil:
+        """Cython has no abstract methods. Every search overrides this one and the next."""
         return EXHAUSTED
 
     cdef int trace(self) except -1 nogil:
