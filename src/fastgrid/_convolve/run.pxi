@@ -14,7 +14,7 @@ from fastgrid._convolve.stencil cimport Offsets, Stencil
 from fastgrid._convolve.tile cimport BORDER, Tile, TileKernel
 from fastgrid._fft.schedule cimport Schedule
 from fastgrid._runtime.arena cimport Arena
-from fastgrid._runtime.buffer cimport Box, Buffer
+from fastgrid._runtime.buffer cimport Box, Buffer, Tiling, tile_at
 from fastgrid._runtime.simd cimport LANES, LINE, fetch_add, round_up, scalar
 from fastgrid._runtime.threads cimport Task, Worker, parallel_for, thread_count
 
@@ -41,11 +41,7 @@ cdef inline Py_ssize_t tile_cells(const Plan* plan) noexcept nogil:
 
 
 cdef inline Box box_of(const Plan* plan, Py_ssize_t index) noexcept nogil:
-    cdef Py_ssize_t top = index // plan.across.tiles * plan.down.step
-    cdef Py_ssize_t left = index % plan.across.tiles * plan.across.step
-    return Box(plan.window.top + top, plan.window.left + left,
-               min(plan.down.step, plan.window.rows - top),
-               min(plan.across.step, plan.window.cols - left))
+    return tile_at(Tiling(plan.window, plan.down.step, plan.across.step), index)
 
 
 cdef inline Py_ssize_t tile_for_turn(const Plan* plan, Py_ssize_t turn) noexcept nogil:

@@ -20,6 +20,9 @@ from fastgrid._runtime.buffer cimport (
     Box,
     Buffer,
     Source,
+    Tiling,
+    tile_at,
+    tile_count,
     write_row,
 )
 from fastgrid._runtime.simd cimport (
@@ -79,12 +82,9 @@ cdef struct Band:
 
 cdef inline Box tile_of(const Band* band, Py_ssize_t index) noexcept nogil:
     """Turns alternate between two halves, so that two threads write to different fresh pages."""
-    cdef Py_ssize_t across = ceil_div(band.box.cols, band.tile_cols)
-    index = index // 2 + index % 2 * ceil_div(ceil_div(band.box.rows, SPAN_ROWS) * across, 2)
-    cdef Py_ssize_t top = index // across * SPAN_ROWS, left = index % across * band.tile_cols
-    return Box(band.box.top + top, band.box.left + left,
-               min(<Py_ssize_t>SPAN_ROWS, band.box.rows - top),
-               min(band.tile_cols, band.box.cols - left))
+    cdef Tiling tiles = Tiling(band.box, SPAN_ROWS, band.tile_cols)
+    cdef Py_ssize_t half = ceil_div(tile_count(tiles), 2)
+    return tile_at(tiles, index // 2 + index % 2 * half)
 
 
 cdef inline void put_row(const Band* band, Box box, Py_ssize_t i,
@@ -323,8 +323,8 @@ cdef class WindowSums:
 
     cdef int for_tiles(self, Task task) except -1:
         cdef Band* band = &self.band
-        return parallel_for(task, band, ceil_div(band.box.rows, SPAN_ROWS)
-                            * ceil_div(band.box.cols, band.tile_cols), self.workers)
+        cdef Tiling tiles = Tiling(band.box, SPAN_ROWS, band.tile_cols)
+        return parallel_for(task, band, tile_count(tiles), self.workers)
 
     cdef int add_transforms(self, int side) except -1:
         cdef Band* band = &self.band

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fastgrid._io import cases as reader
     from fastgrid._runtime.buffer import Buffer
 
+    Answer = Callable[[Buffer, Any], bytes]
     Write = Callable[[bytes], object]
 
     class Solver(Protocol):
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
 else:
     reader = Kernel("fastgrid._io.cases")
 
+# Cells of a case that is read in about the time that one thread solves it.
+MIDDLING = range(2**14, 2**18 + 1)
 PIPE_BYTES = 2**20  # the most that Linux allows by default
 
 
@@ -69,7 +72,7 @@ class Stream(io.FileIO):
 class OneByOne:
     """Answers each case as it comes."""
 
-    def __init__(self, answer: "Callable[[Buffer, Any], bytes]", write: "Write") -> None:
+    def __init__(self, answer: "Answer", write: "Write") -> None:
         self.answer, self.write = answer, write
 
     def add(self, grid: "Buffer", parameter: "Any") -> None:
@@ -114,12 +117,11 @@ def serve(
     usage: str,
     arguments: list[str],
     solver_for: "Callable[[Write], Solver]",
-    overlapped: range = range(0),
+    answer_aside: "Answer | None" = None,
 ) -> None:
     """Write the answer to each case of standard input, or of the file that `arguments` names.
 
-    A case whose count of cells is in `overlapped` is solved while the next is read, if that has
-    begun to come.
+    `answer_aside` answers a middling case while the next is read, if that has begun to come.
     """
     if "-h" in arguments or "--help" in arguments:
         print(usage, end="")
@@ -136,14 +138,14 @@ def serve(
         out.flush()
         return source.readinto(buffer)
 
-    def solve(grid: "Buffer", parameter: float, place: tuple[int, int]) -> None:
+    def solve(solver: "Solver", grid: "Buffer", parameter: float, place: tuple[int, int]) -> None:
         try:
             solver.add(grid, parameter)
         except ValueError as error:
             raise reader.fault_at(*place, error) from None
 
-    def solve_and_send(grid: "Buffer", parameter: float, place: tuple[int, int]) -> None:
-        solve(grid, parameter, place)
+    def send(text: bytes) -> None:
+        out.write(text)
         out.flush()  # The reader may be waiting for input by now.
 
     with (
@@ -153,17 +155,17 @@ def serve(
         source.widen()
         cases = reader.Cases(read_into, command)
         solver = solver_for(out.write)
-        background = Background(solve_and_send)
-        may_overlap = overlapped and thread_count(None) > 1
+        aside = OneByOne(answer_aside, send) if answer_aside and thread_count(None) > 1 else None
+        background = Background(solve)
         try:
             for grid, parameter in cases:
-                if may_overlap:
+                if aside:
                     background.wait()
-                if may_overlap and grid.shape[0] * grid.shape[1] in overlapped and cases.has_more():
-                    background.start(grid, parameter, cases.place())
+                if aside and grid.shape[0] * grid.shape[1] in MIDDLING and cases.has_more():
+                    background.start(aside, grid, parameter, cases.place())
                     cases.detach()
                 else:
-                    solve(grid, parameter, cases.place())
+                    solve(solver, grid, parameter, cases.place())
         finally:
             background.wait()
             solver.flush()

@@ -1,7 +1,5 @@
 """`fastgrid xm`: the best site's value for each case."""
 
-from _thread import get_ident
-
 from fastgrid._convolve.stencil import DiskStencil
 from fastgrid._io.printing import site_line
 from fastgrid._runtime.buffer import Buffer
@@ -21,19 +19,19 @@ usage: fastgrid xm [FILE]
 # Of the sum of |value * weight|: six roundings, in the value, the weight, the product and the sum.
 ERROR = 6 * 2.0**-53
 
-# Such a case is read in about the time that one thread solves it, so the two go side by side.
-MIDDLING = range(2**14, 2**18 + 1)
-READER = get_ident()
 
-
-def answer(grid: Buffer, radius: float) -> bytes:
+def answer(grid: Buffer, radius: float, workers: int | None = None) -> bytes:
     disk = DiskStencil(grid.shape, radius)
     disk.weigh("inverse")
-    search = choose(grid, disk, None if get_ident() == READER else 1)
+    search = choose(grid, disk, workers)
     if not (values := search.sites(lambda row, col, value: value)):  # every sum is -inf
         raise ValueError("a sum is too large for float64")
     return site_line(values[0], ERROR * search.details()[0][0])
 
 
+def answer_on_one_thread(grid: Buffer, radius: float) -> bytes:
+    return answer(grid, radius, 1)
+
+
 def main(arguments: list[str]) -> None:
-    serve("xm", HELP, arguments, lambda write: OneByOne(answer, write), MIDDLING)
+    serve("xm", HELP, arguments, lambda write: OneByOne(answer, write), answer_on_one_thread)

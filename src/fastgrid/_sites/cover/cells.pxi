@@ -11,7 +11,7 @@ from libc.string cimport memset
 
 from fastgrid._convolve.scan cimport largest
 from fastgrid._convolve.stencil cimport Offsets, Stencil
-from fastgrid._runtime.buffer cimport BOOL, Box, Buffer
+from fastgrid._runtime.buffer cimport BOOL, Box, Buffer, Tiling, tile_at
 from fastgrid._runtime.simd cimport LANES, ceil_div, load, splat, store, vector
 from fastgrid._runtime.threads cimport Worker
 from fastgrid._sites.sphere cimport INSIDE, SIDES, Geometry, Sphere, find_widths, shift_of
@@ -187,9 +187,8 @@ cdef class Cells(Places):
         return place.row // TILE_ROWS * self.across + place.col // TILE_COLS
 
     cdef inline Box box_of(self, Py_ssize_t tile) noexcept nogil:
-        cdef Py_ssize_t top = tile // self.across * TILE_ROWS, left = tile % self.across * TILE_COLS
-        return Box(top, left, min(self.disks.rows - top, <Py_ssize_t>TILE_ROWS),
-                   min(self.disks.cols - left, <Py_ssize_t>TILE_COLS))
+        cdef Box grid = Box(0, 0, self.disks.rows, self.disks.cols)
+        return tile_at(Tiling(grid, TILE_ROWS, TILE_COLS), tile)
 
     cdef double union_gain(self, Py_ssize_t tile) noexcept nogil:
         cdef const Disks* disks = &self.disks
