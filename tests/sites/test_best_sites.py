@@ -5,7 +5,7 @@ from grids import dense, signed, sparse, spiked
 
 from fastgrid import Site, best_site, best_sites, disk_sum
 from fastgrid._convolve import blocks
-from fastgrid._sites import in_memory
+from fastgrid._sites.plane import in_memory
 
 
 def constant(shape, rng):

@@ -19,7 +19,7 @@ from fastgrid._io.georeference import Georeference, full_turn
 from fastgrid._sites.arguments import as_disk
 from fastgrid._sites.cover.solve import total_of
 from fastgrid._sites.disk import Disk
-from fastgrid._sites.lonlat import as_bounds
+from fastgrid._sites.globe.lonlat import as_bounds
 from fastgrid._sites.runs import Indices, Runs, Tree, on_grid, tree_order
 
 STEPS = 20  # to a radius: of the nominal grid, and of places along a line

@@ -6,7 +6,7 @@ from fastgrid._arguments.arrays import Raster, as_layer
 from fastgrid._arguments.scalars import as_length
 from fastgrid._convolve.stencil import DECAYS
 from fastgrid._sites.disk import Decay, Disk
-from fastgrid._sites.plane import PlaneDisk, cell_sides
+from fastgrid._sites.plane.disk import PlaneDisk, cell_sides
 
 
 def as_mask(allowed: Any, grid: Any, shape: tuple[int, ...]) -> Raster | None:
@@ -29,7 +29,7 @@ def as_disk(
         return PlaneDisk(shape, length, decay, sides)
     if sides != (1, 1):
         raise ValueError("give cell_size or lonlat, not both")
-    from fastgrid._sites.globe import GlobeDisk
-    from fastgrid._sites.lonlat import as_bounds
+    from fastgrid._sites.globe.disk import GlobeDisk
+    from fastgrid._sites.globe.lonlat import as_bounds
 
     return GlobeDisk(shape, length, decay, as_bounds(lonlat, shape, grid))

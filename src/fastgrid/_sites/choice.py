@@ -10,9 +10,10 @@ import numpy as np
 from fastgrid._arguments.arrays import Raster, as_allowed, as_buffer, is_dask, is_native
 from fastgrid._convolve import blocks
 from fastgrid._runtime.buffer import Buffer
-from fastgrid._sites import by_blocks, in_memory
+from fastgrid._sites import by_blocks
 from fastgrid._sites.disk import Candidate, Disk, Query, Site
-from fastgrid._sites.plane import PlaneDisk
+from fastgrid._sites.plane import in_memory
+from fastgrid._sites.plane.disk import PlaneDisk
 
 FLAG_CELLS = 2**24  # the most cells of `allowed` that are turned into booleans at once
 WINDOWS_PER_SITE = 4  # With fewer, the sites have every bounded window searched, and some often.

@@ -11,7 +11,7 @@ from dask.delayed import delayed
 from fastgrid._arguments.arrays import Floats
 from fastgrid._convolve.blocks import cut, with_halo
 from fastgrid._sites.disk import Disk
-from fastgrid._sites.plane import PlaneDisk
+from fastgrid._sites.plane.disk import PlaneDisk
 
 
 def field(array: Any, disk: Disk, mean: bool, workers: int | None) -> Any:

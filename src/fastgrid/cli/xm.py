@@ -3,7 +3,7 @@
 from fastgrid._convolve.stencil import DiskStencil
 from fastgrid._io.printing import site_line
 from fastgrid._runtime.buffer import Buffer
-from fastgrid._sites.in_memory import choose
+from fastgrid._sites.plane.in_memory import choose
 from fastgrid.cli._stdin import OneByOne, serve
 
 HELP = """\

@@ -14,7 +14,7 @@ from fastgrid._convolve.stencil cimport Offsets, Stencil
 from fastgrid._runtime.buffer cimport BOOL, Box, Buffer, Tiling, tile_at
 from fastgrid._runtime.simd cimport LANES, ceil_div, load, splat, store, vector
 from fastgrid._runtime.threads cimport Worker
-from fastgrid._sites.sphere cimport INSIDE, SIDES, Geometry, Sphere, find_widths, shift_of
+from fastgrid._sites.globe.sphere cimport INSIDE, SIDES, Geometry, Sphere, find_widths, shift_of
 
 cdef enum:
     TILE_ROWS = 16

@@ -2,8 +2,8 @@ from collections.abc import Sequence
 
 from fastgrid._convolve.stencil import Stencil
 from fastgrid._runtime.buffer import Buffer
+from fastgrid._sites.globe.sphere import Sphere
 from fastgrid._sites.runs import Runs
-from fastgrid._sites.sphere import Sphere
 
 TILE_SIZE: int
 ROW_SIZE: int

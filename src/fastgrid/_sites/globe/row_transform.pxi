@@ -32,7 +32,7 @@ from fastgrid._runtime.simd cimport (
     vmax,
 )
 from fastgrid._runtime.threads cimport Worker, call_back, interrupted
-from fastgrid._sites.sphere cimport INSIDE, Chords, Geometry, chords_of, find_widths
+from fastgrid._sites.globe.sphere cimport INSIDE, Chords, Geometry, chords_of, find_widths
 
 cdef enum:
     TERMS = 26  # of the series of asin, enough for chords up to 1/2

@@ -12,8 +12,8 @@ from fastgrid._convolve import blocks
 from fastgrid._convolve.blocks import Block
 from fastgrid._convolve.stencil import DiskStencil
 from fastgrid._runtime.buffer import Buffer
-from fastgrid._sites import in_memory
 from fastgrid._sites.disk import Candidate, Cell, Decay, Query, Site, weights_of
+from fastgrid._sites.plane import in_memory
 
 RIM = 1 - 1e-14  # of the radius: a cell on the rim is left out, as in the stencil
 

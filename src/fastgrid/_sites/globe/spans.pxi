@@ -30,7 +30,7 @@ from fastgrid._runtime.simd cimport (
     vector,
 )
 from fastgrid._runtime.threads cimport Worker, interrupted
-from fastgrid._sites.sphere cimport INSIDE, SIDES, Geometry, find_widths, shift_of
+from fastgrid._sites.globe.sphere cimport INSIDE, SIDES, Geometry, find_widths, shift_of
 
 cdef enum:
     SPAN_ROWS = 32  # output rows that share one conversion of their source rows

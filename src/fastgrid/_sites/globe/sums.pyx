@@ -38,13 +38,13 @@ from fastgrid._runtime.simd cimport (
     vector,
 )
 from fastgrid._runtime.threads cimport Task, Worker, interrupted, parallel_for, thread_count
-from fastgrid._sites.sphere cimport INSIDE, SIDES, Geometry, Sphere, find_widths, shift_of
+from fastgrid._sites.globe.sphere cimport INSIDE, SIDES, Geometry, Sphere, find_widths, shift_of
 
 include "fastgrid/_convolve/load.pxi"
 include "fastgrid/_fft/passes.pxi"
 include "fastgrid/_fft/lines.pxi"
-include "fastgrid/_sites/spans.pxi"
-include "fastgrid/_sites/row_transform.pxi"
+include "fastgrid/_sites/globe/spans.pxi"
+include "fastgrid/_sites/globe/row_transform.pxi"
 
 from fastgrid._convolve.stencil import DECAYS
 

@@ -1,7 +1,7 @@
 from collections.abc import Callable
 
 from fastgrid._runtime.buffer import Buffer
-from fastgrid._sites.sphere import Sphere
+from fastgrid._sites.globe.sphere import Sphere
 
 class WindowSums:
     def __init__(

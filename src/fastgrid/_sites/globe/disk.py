@@ -23,12 +23,12 @@ from fastgrid._earth import EARTH_RADIUS, MAX_EDGE_EXCESS, chord_of, on_meridian
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.dispatch import Kernel
 from fastgrid._sites.disk import Bounds, Candidate, Cell, Decay, Query, Site, weights_of
-from fastgrid._sites.sphere import Sphere, cell_metres
+from fastgrid._sites.globe.sphere import Sphere, cell_metres
 
 if TYPE_CHECKING:
-    from fastgrid._sites import globe_sums
+    from fastgrid._sites.globe import sums as globe_sums
 else:
-    globe_sums = Kernel("fastgrid._sites.globe_sums")
+    globe_sums = Kernel("fastgrid._sites.globe.sums")
 
 
 LEAST_DEGREE = 110_000  # metres in a degree of latitude, at least
