@@ -1,25 +1,14 @@
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
-from fastgrid._sites.runs import Runs
-
-_Array = NDArray[Any]
+from fastgrid._arguments.arrays import Floats
+from fastgrid._sites.runs import PointDecay, Runs, Tree
 
 LEAF_SIZE: int
 
-def find(
-    points: _Array,
-    boxes: _Array,
-    places: _Array,
-    radii: _Array,
-    starts: _Array,
-    spans: _Array | None,
-) -> None: ...
-def total(
-    weights: _Array,
-    runs: Runs,
-    out: _Array,
-    decay: tuple[_Array, _Array, int, float, float, float] | None = None,
-) -> None: ...
-def take(weights: _Array, runs: Runs, out: _Array) -> None: ...
+def count_runs(tree: Tree, centres: Floats, radii: Floats, counts: NDArray[np.int64]) -> None: ...
+def write_runs(tree: Tree, centres: Floats, radii: Floats, runs: Runs) -> None: ...
+def total(weights: NDArray[Any], runs: Runs, out: Floats, decay: PointDecay | None) -> None: ...
+def take(weights: Floats, runs: Runs, out: Floats) -> None: ...

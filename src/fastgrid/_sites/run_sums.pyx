@@ -1,198 +1,245 @@
-"""The loops over runs: find the points in a ball as runs, and sum weights over runs.
+"""The loops behind runs.py: find the points in each of many balls, and sum weights over runs.
 
-Points have three coordinates. A list of runs is `starts`, where each place's runs begin, and
-`spans`, the first and the end index of each run.
+Finding is a range search in a k-d tree. The points lie in the tree's order, so a node is a run of
+them, and a node that lies wholly inside the ball is taken without a look at its points. The search
+is made twice: first to count the runs, and then, once they have room, to write them.
 """
 
 from libc.math cimport INFINITY, asin, sqrt
-from libc.stdint cimport int32_t, int64_t
+from libc.stdint cimport int64_t
 
 from fastgrid._convolve.stencil cimport apply_decay
-from fastgrid._runtime.buffer cimport FLOAT64, INT32, INT64, Buffer, Source, read_doubles
+from fastgrid._runtime.buffer cimport FLOAT64, INT64, Buffer, Source, read_doubles
 from fastgrid._runtime.simd cimport ceil_div
 from fastgrid._runtime.threads cimport Task, Worker, interrupted, parallel_for, thread_count
+from fastgrid._sites.run_lists cimport Point, Run, RunLists, doubles_of, lists_of, squared_distance
 
 cdef enum:
-    LEAF = 8  # points
-    BATCH = 64  # places in a task
-    PIECE = 256  # of a run, that is read at a time
+    LEAF = 8  # points in a leaf of the tree
+    BATCH = 64  # places in one task
+    PIECE = 256  # weights that are converted at a time, on the stack
+    CHAINS = 4  # independent sums, which hide the latency of an addition
 
 LEAF_SIZE = LEAF
 
-cdef struct Job:
-    Py_ssize_t count  # of places
-    const double* places
-    int64_t* starts
-    int32_t* spans  # NULL while runs are only counted
-    const double* points
-    # To find runs: a complete binary tree of boxes, each a low and a high corner, from node 1.
-    const double* boxes
-    Py_ssize_t point_count, capacity
+
+cdef int in_batches(Task task, void* job, Py_ssize_t places) except -1:
+    cdef Py_ssize_t batches = ceil_div(places, BATCH)
+    return parallel_for(task, job, batches, thread_count(None, batches))
+
+
+# Finding runs.
+
+cdef struct Extent:
+    Point low, high
+
+cdef struct Tree:
+    const Point* points
+    const Extent* extents  # The root is node 1, and the children of node i are 2i and 2i + 1.
+    Py_ssize_t count  # of points
+    Py_ssize_t capacity  # the points that the leaves could hold
+
+cdef struct Ball:
+    const Point* centre
+    double squared_radius
+    Run* runs  # where its runs go, or NULL if they are only counted
+    Py_ssize_t run_count
+    Py_ssize_t end  # of the latest run
+
+cdef struct FindJob:
+    Tree tree
+    const Point* centres
     const double* radii
-    # To sum them.
-    Source weights
-    double* out
-    int decay
-    double unit, radius, diameter  # of the sphere that a chord is bent onto, or 0
-
-cdef struct Walk:
-    const double* centre
-    double limit  # the squared radius
-    int32_t* spans
-    Py_ssize_t count, end
+    RunLists found  # whose `runs` are NULL if they are only counted
 
 
-cdef inline double squared_distance(const double* a, const double* b) noexcept nogil:
-    return (a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2
+cdef inline void add_run(Ball* ball, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
+    """Start a run, or lengthen the latest one if that ends at `first`."""
+    if first != ball.end:
+        if ball.runs != NULL:
+            ball.runs[ball.run_count].first = first
+        ball.run_count += 1
+    if ball.runs != NULL:
+        ball.runs[ball.run_count - 1].end = end
+    ball.end = end
 
 
-cdef inline void add_run(Walk* walk, Py_ssize_t first, Py_ssize_t end) noexcept nogil:
-    if first != walk.end:
-        walk.count += 1
-        if walk.spans != NULL:
-            walk.spans[2 * walk.count - 2] = first
-    if walk.spans != NULL:
-        walk.spans[2 * walk.count - 1] = end
-    walk.end = end
-
-
-cdef void visit(const Job* job, Walk* walk, Py_ssize_t node, Py_ssize_t first,
+cdef void visit(const Tree* tree, Ball* ball, Py_ssize_t node, Py_ssize_t first,
                 Py_ssize_t size) noexcept nogil:
-    cdef Py_ssize_t k, end = min(first + size, job.point_count)
-    cdef double below, above, nearest = 0, farthest = 0
+    """Add the ball's points under a node, which has room for `size` of them from `first` on."""
+    cdef Py_ssize_t end = min(first + size, tree.count)
     if first >= end:
         return
-    for k in range(3):
-        below = job.boxes[6 * node + k] - walk.centre[k]
-        above = walk.centre[k] - job.boxes[6 * node + 3 + k]
+
+    cdef const Extent* extent = &tree.extents[node]
+    cdef double nearest = 0, farthest = 0  # squared distances from the centre to the extent
+    cdef double below, above
+    cdef Py_ssize_t axis, k
+    for axis in range(3):
+        below = extent.low.xyz[axis] - ball.centre.xyz[axis]
+        above = ball.centre.xyz[axis] - extent.high.xyz[axis]
         nearest += max(below, above, 0) ** 2
         farthest += min(below, above) ** 2
-    if not nearest < walk.limit:
+
+    if not nearest < ball.squared_radius:  # An extent of NaN is passed over too.
         return
-    if farthest < walk.limit:
-        add_run(walk, first, end)
+    if farthest < ball.squared_radius:
+        add_run(ball, first, end)
     elif size > LEAF:
-        visit(job, walk, 2 * node, first, size // 2)
-        visit(job, walk, 2 * node + 1, first + size // 2, size // 2)
+        visit(tree, ball, 2 * node, first, size // 2)
+        visit(tree, ball, 2 * node + 1, first + size // 2, size // 2)
     else:
         for k in range(first, end):
-            if squared_distance(job.points + 3 * k, walk.centre) < walk.limit:
-                add_run(walk, k, k + 1)
+            if squared_distance(&tree.points[k], ball.centre) < ball.squared_radius:
+                add_run(ball, k, k + 1)
+
+
+cdef inline bint is_on_map(const Point* point) noexcept nogil:
+    """A place off the map of its coordinate system has coordinates of NaN or infinity."""
+    return point.xyz[0] + point.xyz[1] + point.xyz[2] < INFINITY
 
 
 cdef void find_batch(void* argument, Py_ssize_t batch, Worker* worker) noexcept nogil:
-    cdef const Job* job = <Job*>argument
-    cdef Py_ssize_t k
-    cdef Walk walk
-    for k in range(batch * BATCH, min((batch + 1) * BATCH, job.count)):
-        walk = Walk(job.places + 3 * k, job.radii[k] ** 2, NULL, 0, -1)
-        if job.spans != NULL:
-            walk.spans = job.spans + 2 * job.starts[k]
-        if walk.centre[0] + walk.centre[1] + walk.centre[2] < INFINITY:
-            visit(job, &walk, 1, 0, job.capacity)
-        if job.spans == NULL:
-            job.starts[k + 1] = walk.count
+    cdef const FindJob* job = <FindJob*>argument
+    cdef bint only_counts = job.found.runs == NULL
+    cdef Py_ssize_t place
+    cdef Ball ball
+    for place in range(batch * BATCH, min((batch + 1) * BATCH, job.found.count)):
+        ball = Ball(&job.centres[place], job.radii[place] ** 2, runs=NULL, run_count=0, end=-1)
+        if not only_counts:
+            ball.runs = job.found.runs + job.found.starts[place]
+        if is_on_map(ball.centre):
+            visit(&job.tree, &ball, 1, 0, job.tree.capacity)
+        if only_counts:
+            job.found.starts[place + 1] = ball.run_count
 
 
-cdef double sum_piece(const Job* job, Py_ssize_t place, Py_ssize_t first,
-                      Py_ssize_t count) noexcept nogil:
-    cdef double[PIECE] scratch, factors
-    cdef const double* weights = read_doubles(&job.weights, 0, first, count, scratch)
-    cdef double[4] totals = [0, 0, 0, 0]  # chains of additions, side by side
+cdef int find(tree, centres, radii, RunLists found) except -1:
+    cdef Py_ssize_t leaves = len(tree.extents) // 2
+    cdef FindJob job
+    job.tree = Tree(<Point*>doubles_of(tree.points), <Extent*>doubles_of(tree.extents),
+                    len(tree.points), leaves * LEAF)
+    job.centres = <Point*>doubles_of(centres)
+    job.radii = doubles_of(radii)
+    job.found = found
+    return in_batches(find_batch, &job, found.count)
+
+
+def count_runs(tree, centres, radii, counts):
+    """Write the number of runs in each ball to `counts[1:]`."""
+    cdef int64_t* out = <int64_t*>Buffer(counts[None]).packed(INT64)
+    find(tree, centres, radii, RunLists(len(centres), out, NULL))
+
+
+def write_runs(tree, centres, radii, runs):
+    """Fill `runs.spans`, where `runs.starts` has made room for each ball."""
+    find(tree, centres, radii, lists_of(runs))
+
+
+# Summing over runs.
+
+cdef struct Decay:
+    # See `PointDecay` in runs.py.
+    const Point* points
+    const Point* centres
+    int rule
+    double unit, radius, diameter
+
+cdef struct SumJob:
+    Source weights  # one row
+    RunLists disks
+    const Decay* decay  # NULL if every weight counts in full
+    double* out
+
+
+cdef inline double nan_as_zero(double value) noexcept nogil:
+    return value if value == value else 0
+
+
+cdef inline double nan_sum(const double* values, Py_ssize_t count) noexcept nogil:
+    cdef double[CHAINS] totals = [0, 0, 0, 0]
+    cdef Py_ssize_t whole = count - count % CHAINS
     cdef Py_ssize_t j, k
-    cdef const double* centre
-    if job.points != NULL:
-        centre = job.places + 3 * place
-        for j in range(count):
-            factors[j] = sqrt(squared_distance(job.points + 3 * (first + j), centre))
-            if job.diameter:
-                factors[j] = job.diameter * asin(min(factors[j] / job.diameter, 1))
-            factors[j] /= job.unit
-        apply_decay(job.decay, factors, count, job.radius / job.unit)
-        for j in range(count):
-            factors[j] *= weights[j]
-        weights = factors
-    for j in range(0, count - 3, 4):
-        for k in range(4):
-            totals[k] += weights[j + k] if weights[j + k] == weights[j + k] else 0
-    for j in range(count - count % 4, count):
-        totals[0] += weights[j] if weights[j] == weights[j] else 0
+    for j from 0 <= j < whole by CHAINS:
+        for k in range(CHAINS):
+            totals[k] += nan_as_zero(values[j + k])
+    for j in range(whole, count):
+        totals[0] += nan_as_zero(values[j])
     return (totals[0] + totals[1]) + (totals[2] + totals[3])
 
 
-cdef double sum_place(const Job* job, Py_ssize_t place) noexcept nogil:
-    cdef Py_ssize_t k, first, end
+cdef inline void find_factors(const Decay* decay, Py_ssize_t place, Py_ssize_t first,
+                              Py_ssize_t count, double* factors) noexcept nogil:
+    """Write the decay from a place to each of `count` points."""
+    cdef double distance
+    cdef Py_ssize_t j
+    for j in range(count):
+        distance = sqrt(squared_distance(&decay.points[first + j], &decay.centres[place]))
+        if decay.diameter:
+            distance = decay.diameter * asin(min(distance / decay.diameter, 1))
+        factors[j] = distance / decay.unit
+    apply_decay(decay.rule, factors, count, decay.radius / decay.unit)
+
+
+cdef double sum_piece(const SumJob* job, Py_ssize_t place, Py_ssize_t first,
+                      Py_ssize_t count) noexcept nogil:
+    cdef double[PIECE] scratch, terms
+    cdef const double* weights = read_doubles(&job.weights, 0, first, count, scratch)
+    cdef Py_ssize_t j
+    if job.decay == NULL:
+        return nan_sum(weights, count)
+    find_factors(job.decay, place, first, count, terms)
+    for j in range(count):
+        terms[j] *= weights[j]
+    return nan_sum(terms, count)
+
+
+cdef double sum_disk(const SumJob* job, Py_ssize_t place) noexcept nogil:
     cdef double total = 0
-    for k in range(job.starts[place], job.starts[place + 1]):
-        end = job.spans[2 * k + 1]
-        for first from job.spans[2 * k] <= first < end by PIECE:
-            total += sum_piece(job, place, first, min(end - first, <Py_ssize_t>PIECE))
+    cdef Py_ssize_t first
+    cdef Run run
+    for run in job.disks.runs[job.disks.starts[place]:job.disks.starts[place + 1]]:
+        for first from run.first <= first < run.end by PIECE:
+            total += sum_piece(job, place, first, min(run.end - first, <Py_ssize_t>PIECE))
     return total
 
 
 cdef void sum_batch(void* argument, Py_ssize_t batch, Worker* worker) noexcept nogil:
-    cdef const Job* job = <Job*>argument
-    cdef Py_ssize_t k
-    for k in range(batch * BATCH, min((batch + 1) * BATCH, job.count)):
-        job.out[k] = sum_place(job, k)
+    cdef const SumJob* job = <SumJob*>argument
+    cdef Py_ssize_t place
+    for place in range(batch * BATCH, min((batch + 1) * BATCH, job.disks.count)):
+        job.out[place] = sum_disk(job, place)
 
 
-cdef void take_all(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
-    cdef const Job* job = <Job*>argument
-    cdef Py_ssize_t place, k, j
-    for place in range(job.count):
+cdef void take_in_turn(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef const SumJob* job = <SumJob*>argument
+    cdef double* weights = <double*>job.weights.cells.data
+    cdef Py_ssize_t place, j
+    cdef Run run
+    for place in range(job.disks.count):
         if interrupted(worker):
             return
-        job.out[place] = sum_place(job, place)
-        for k in range(job.starts[place], job.starts[place + 1]):
-            for j in range(job.spans[2 * k], job.spans[2 * k + 1]):
-                (<double*>job.weights.cells.data)[j] = 0
+        job.out[place] = sum_disk(job, place)
+        for run in job.disks.runs[job.disks.starts[place]:job.disks.starts[place + 1]]:
+            for j in range(run.first, run.end):
+                weights[j] = 0
 
 
-cdef double* doubles(array) except NULL:
-    return <double*>Buffer(array.reshape(1, -1)).packed(FLOAT64)
-
-
-cdef int lay_runs(Job* job, starts, spans) except -1:
-    job.count = len(starts) - 1
-    job.starts = <int64_t*>Buffer(starts[None]).packed(INT64)
-    job.spans = NULL if spans is None else <int32_t*>Buffer(spans).packed(INT32)
-    return 0
-
-
-cdef int in_batches(Task task, Job* job) except -1:
-    cdef Py_ssize_t batches = ceil_div(job.count, BATCH)
-    return parallel_for(task, job, batches, thread_count(None, batches))
-
-
-def find(points, boxes, places, radii, starts, spans):
-    """Without `spans`, count each place's runs into `starts[1:]`. With them, fill them."""
-    cdef Job job
-    lay_runs(&job, starts, spans)
-    job.points, job.point_count = doubles(points), len(points)
-    job.boxes, job.capacity = doubles(boxes), len(boxes) // 2 * LEAF
-    job.places, job.radii = doubles(places), doubles(radii)
-    in_batches(find_batch, &job)
-
-
-def total(weights, runs, out, decay=None):
-    """Sum each place's weights, passing over NaN. `decay` is the points, the places, the index of a
-    named decay, its unit, the radius, and the diameter of the sphere or 0."""
+def total(weights, runs, out, decay):
+    """Sum each place's weights, passing over NaN. `decay` is a `PointDecay` or None."""
     cdef Buffer row = Buffer(weights[None])
-    cdef Job job
-    lay_runs(&job, runs.starts, runs.spans)
-    job.weights, job.out, job.points = row.source, doubles(out), NULL
+    cdef SumJob job = SumJob(row.source, lists_of(runs), NULL, doubles_of(out))
+    cdef Decay given
     if decay is not None:
-        points, places, job.decay, job.unit, job.radius, job.diameter = decay
-        job.points, job.places = doubles(points), doubles(places)
-    in_batches(sum_batch, &job)
+        given = Decay(<Point*>doubles_of(decay.points), <Point*>doubles_of(decay.centres),
+                      decay.rule, decay.unit, decay.radius, decay.diameter)
+        job.decay = &given
+    in_batches(sum_batch, &job, job.disks.count)
 
 
 def take(weights, runs, out):
-    """For each place in turn, sum its float64 weights and then set them to 0."""
+    """For each place in turn, sum its weights and then set them to 0."""
     cdef Buffer row = Buffer(weights[None])
-    cdef Job job
-    row.packed(FLOAT64)
-    lay_runs(&job, runs.starts, runs.spans)
-    job.weights, job.out, job.points = row.source, doubles(out), NULL
-    parallel_for(take_all, &job, 1, 1)
+    row.packed(FLOAT64)  # raises for any other layout
+    cdef SumJob job = SumJob(row.source, lists_of(runs), NULL, doubles_of(out))
+    parallel_for(take_in_turn, &job, 1, 1)
