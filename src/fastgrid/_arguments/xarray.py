@@ -1,21 +1,27 @@
-"""xarray's DataArrays: their values, the order of their axes, and their edges on the Earth.
+"""What a DataArray says of itself: which axes are its grid, what its values mean, and where it is.
 
-xarray is never imported here. Whoever holds a DataArray has done that.
+xarray is optional and slow to import, so it is used only once a DataArray has been met. Whoever
+made that has imported it already.
 """
 
 import re
 import sys
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from typing import Any, TypeGuard
 
 import numpy as np
 from numpy.typing import NDArray
 
-WHOLE_CELLS = 2**24  # a larger array may still be on disk, so it is read by windows
+Edges = tuple[float, float]  # the outer edges of the first and of the last cell along an axis
+
+WHOLE_CELLS = 2**24  # A larger array may still be on disk, so it is read by windows.
 ALIGNMENT = 0.01  # in cells; programs round the same coordinates differently
 
-_AXIS_WORDS = {"y", "lat", "latitude"}, {"x", "lon", "long", "longitude"}
-_PACKING = {"scale_factor": 1, "add_offset": 0, "_Unsigned": None}  # with what changes nothing
+_Y_WORDS = {"y", "lat", "latitude"}
+_X_WORDS = {"x", "lon", "long", "longitude"}
+# The attributes that pack values under the CF conventions, each with the value that does nothing.
+_PACKING = {"scale_factor": 1, "add_offset": 0, "_Unsigned": None}
+# The attributes that give the stored values of missing cells.
 _MARKERS = ("_FillValue", "nodata", "missing_value")
 
 
@@ -23,12 +29,21 @@ def is_data_array(value: object) -> TypeGuard[Any]:
     return "xarray" in sys.modules and isinstance(value, sys.modules["xarray"].DataArray)
 
 
+# The order of the axes.
+
+
+def _dims_with(array: Any, words: set[str]) -> list[Hashable]:
+    """The dimensions that have any of these words in their names."""
+    return [dim for dim in array.dims if words.intersection(re.findall("[a-z]+", str(dim).lower()))]
+
+
 def _named_dims(array: Any) -> list[Hashable]:
-    """The dimensions that are named as y and as x, if there is one of each."""
-    words = {dim: re.findall("[a-z]+", str(dim).lower()) for dim in array.dims}
-    found = [[dim for dim in words if names.intersection(words[dim])] for names in _AXIS_WORDS]
-    dims = [each[0] for each in found if len(each) == 1]
-    return dims if len(set(dims)) == 2 else []
+    """The dimensions y and x, if the names tell which they are. Otherwise the list is empty."""
+    y_dims = _dims_with(array, _Y_WORDS)
+    x_dims = _dims_with(array, _X_WORDS)
+    if len(y_dims) == 1 and len(x_dims) == 1 and y_dims != x_dims:
+        return y_dims + x_dims
+    return []
 
 
 def _grid_dims(array: Any) -> list[Hashable]:
@@ -36,134 +51,195 @@ def _grid_dims(array: Any) -> list[Hashable]:
 
 
 def grid_order(value: object) -> list[int] | None:
-    """The axes in the order that puts y and x last, if `value` is a DataArray that names them."""
-    if not (is_data_array(value) and (grid := _named_dims(value))):
+    """The order of the axes that puts y and x last, if `value` is a DataArray that names them."""
+    if not is_data_array(value):
         return None
-    others = [dim for dim in value.dims if dim not in grid]
-    return [value.dims.index(dim) for dim in others + grid]
+    grid_dims = _named_dims(value)
+    if not grid_dims:
+        return None
+    other_dims = [dim for dim in value.dims if dim not in grid_dims]
+    return [value.dims.index(dim) for dim in other_dims + grid_dims]
 
 
 def is_turned(value: object) -> bool:
-    """Whether x comes before y."""
+    """Whether `value` is a DataArray in which x comes before y."""
     order = grid_order(value)
     return order is not None and order[-1] < order[-2]
 
 
 def in_order_of(value: object, result: NDArray[Any]) -> NDArray[Any]:
-    """Undo `grid_order`, on a result of the same dimensions, which may be a Dask array."""
+    """Put the axes of a result back in the order of the input. It may be a Dask array."""
     order = grid_order(value)
     return result if order is None else result.transpose(np.argsort(order).tolist())
 
 
+# The values.
+
+
 class _Decoder:
-    """From stored values to what they mean, with NaN for a missing one."""
+    """Turns the stored values of a DataArray into what they mean, with NaN for a missing one."""
 
     def __init__(self, array: Any, zero_is_data: bool) -> None:
         # A comparison keeps the attributes of what it compared, which say nothing of its result.
-        about = {} if array.dtype == bool else array.attrs
-        self.packing = {key: about[key] for key in _PACKING.keys() & about.keys()}
+        attrs = {} if array.dtype == bool else array.attrs
+        self.packing = {key: attrs[key] for key in _PACKING if key in attrs}
         self.is_packed = any(value != _PACKING[key] for key, value in self.packing.items())
-        markers = [each for key in _MARKERS for each in np.ravel(about.get(key, ()))]
-        self.markers = [each for each in markers if each is not None and each == each]
+        self.markers = _markers_in(attrs)
         if zero_is_data:
-            self.markers = [each for each in self.markers if each != 0]
+            self.markers = [marker for marker in self.markers if marker != 0]
 
     def __call__(self, stored: Any) -> Any:
-        values, missing = np.ma.getdata(stored), np.ma.getmask(stored)
+        values = np.ma.getdata(stored)
+        is_missing = np.ma.getmask(stored)
         for marker in self.markers:
-            with np.errstate(over="ignore"):
-                as_stored = values.dtype.type(marker) if values.dtype.kind == "f" else marker
-            missing = missing | (values == as_stored)
+            if values.dtype.kind == "f":  # The marker was rounded when it was stored.
+                with np.errstate(over="ignore"):
+                    marker = values.dtype.type(marker)
+            is_missing = is_missing | (values == marker)
         if self.is_packed:
-            import xarray
+            values = self._unpacked(values)
+        if is_missing is np.ma.nomask:
+            return values
+        return np.where(is_missing, np.float32("nan"), values)  # A float32 array stays float32.
 
-            packed = xarray.DataArray(values, attrs=self.packing).to_dataset(name="values")
-            values = xarray.decode_cf(packed)["values"].values
-        return values if missing is np.ma.nomask else np.where(missing, np.float32("nan"), values)
+    def _unpacked(self, values: NDArray[Any]) -> Any:
+        import xarray
+
+        packed = xarray.DataArray(values, attrs=self.packing).to_dataset(name="values")
+        return xarray.decode_cf(packed)["values"].values
+
+
+def _markers_in(attrs: Mapping[str, Any]) -> list[Any]:
+    """The stored values that mean a missing cell, apart from NaN."""
+    markers = []
+    for key in _MARKERS:
+        for marker in np.ravel(attrs.get(key, ())):  # An attribute may hold several.
+            is_nan = marker != marker
+            if marker is not None and not is_nan:
+                markers.append(marker)
+    return markers
 
 
 class _Windows:
-    """A DataArray that is decoded a window at a time."""
+    """A DataArray that is read and decoded a window at a time."""
 
     def __init__(self, array: Any, decode: _Decoder) -> None:
-        self.array, self.decode, self.shape = array, decode, array.shape
+        self.array = array
+        self.decode = decode
+        self.shape = array.shape
         self.dtype = decode(np.empty(0, array.dtype)).dtype
 
     def __getitem__(self, window: tuple[slice | int, ...]) -> Any:
         part = self.array[window]
-        return (
-            _Windows(part, self.decode) if isinstance(window[0], int) else self.decode(part.values)
-        )
+        if isinstance(window[0], int):  # This picks a grid from a stack, and it is still large.
+            return _Windows(part, self.decode)
+        return self.decode(part.values)
 
 
 def unwrap(array: Any, zero_is_data: bool) -> Any:
-    """The decoded values, with the grid's axes last."""
-    array, decode = array.transpose(..., *_grid_dims(array)), _Decoder(array, zero_is_data)
+    """The decoded values, with the grid's axes last. A chunked or a large array is not yet read."""
+    decode = _Decoder(array, zero_is_data)
+    array = array.transpose(..., *_grid_dims(array))
     if array.chunks is not None:
-        return array.data.map_blocks(decode, meta=decode(np.empty((0,) * array.ndim, array.dtype)))
-    return _Windows(array, decode) if array.size > WHOLE_CELLS else decode(array.values)
+        empty = np.empty((0,) * array.ndim, array.dtype)
+        return array.data.map_blocks(decode, meta=decode(empty))
+    if array.size > WHOLE_CELLS:
+        return _Windows(array, decode)
+    return decode(array.values)
 
 
 def scaling(value: object) -> tuple[float, float]:
     """The scale and the offset that `unwrap` applies."""
-    about = value.attrs if is_data_array(value) else {}
-    return float(about.get("scale_factor", 1)), float(about.get("add_offset", 0))
+    attrs = value.attrs if is_data_array(value) else {}
+    return float(attrs.get("scale_factor", 1)), float(attrs.get("add_offset", 0))
 
 
 def wrap(values: Any, like: Any) -> Any:
+    """A result as a DataArray, with the coordinates and the coordinate system of the input."""
     result = type(like)(in_order_of(like, values), like.coords, like.dims, like.name)
-    for ours, theirs in (result.attrs, like.attrs), (result.encoding, like.encoding):
-        if "grid_mapping" in theirs:
-            ours["grid_mapping"] = theirs["grid_mapping"]
+    if "grid_mapping" in like.attrs:
+        result.attrs["grid_mapping"] = like.attrs["grid_mapping"]
+    if "grid_mapping" in like.encoding:
+        result.encoding["grid_mapping"] = like.encoding["grid_mapping"]
     return result
 
 
+# The coordinates.
+
+
 def aligned(layer: Any, name: str, grid: Any) -> Any:
-    """The cells of a layer that lie at the grid's coordinates."""
+    """The cells of a layer that lie at the grid's coordinates, in the grid's order."""
     dims = _grid_dims(grid)
     if not set(dims) <= set(layer.dims):
         raise ValueError(f"{name} has dimensions {layer.dims}, but the grid has {tuple(dims)}")
-    systems = [getattr(getattr(array, "rio", None), "crs", None) for array in (layer, grid)]
-    if all(systems) and systems[0] != systems[1]:
+    layer_crs, grid_crs = _crs_of(layer), _crs_of(grid)
+    if layer_crs and grid_crs and layer_crs != grid_crs:
         raise ValueError(f"{name} is in another coordinate system than the grid; reproject it")
-    for dim in set(dims) & set(layer.indexes) & set(grid.indexes):
-        ours, theirs = grid.indexes[dim], layer.indexes[dim]
-        if not ours.equals(theirs):
-            near = {}
-            if ours.dtype.kind == "f" and len(ours) > 1:
-                near = {"method": "nearest", "tolerance": ALIGNMENT * abs(ours[1] - ours[0])}
-            places = theirs.get_indexer(ours, **near)
-            if (places < 0).any():
-                raise ValueError(f"{name} does not have the grid's {dim} coordinates; reindex it")
-            layer = layer.isel({dim: places})
+
+    for dim in dims:
+        if dim not in layer.indexes or dim not in grid.indexes:
+            continue
+        if layer.indexes[dim].equals(grid.indexes[dim]):
+            continue
+        positions = _positions(grid.indexes[dim], layer.indexes[dim])
+        if (positions < 0).any():
+            raise ValueError(f"{name} does not have the grid's {dim} coordinates; reindex it")
+        layer = layer.isel({dim: positions})
     return layer.transpose(..., *dims)
 
 
+def _crs_of(array: Any) -> Any:
+    """The coordinate system, if there is one and rioxarray has been imported to tell it."""
+    accessor = getattr(array, "rio", None)
+    return getattr(accessor, "crs", None)
+
+
+def _positions(wanted: Any, index: Any) -> Any:
+    """Where each of the wanted coordinates is in a pandas index, or -1."""
+    if wanted.dtype.kind == "f" and len(wanted) > 1:
+        tolerance = ALIGNMENT * abs(wanted[1] - wanted[0])
+        return index.get_indexer(wanted, method="nearest", tolerance=tolerance)
+    return index.get_indexer(wanted)
+
+
 def centres(array: Any) -> list[Any]:
-    """The coordinates of the rows and of the columns, each None if there are none."""
-    kinds = "fiu" if _named_dims(array) else "f"  # other whole numbers may be only labels
-    indexes = (array.indexes.get(dim) for dim in _grid_dims(array))
-    return [index if index is not None and index.dtype.kind in kinds else None for index in indexes]
+    """The coordinates of the rows and of the columns, each as a pandas index or None."""
+    # Whole numbers may be only labels, unless their dimensions are named as y and x.
+    kinds = "fiu" if _named_dims(array) else "f"
+    found = []
+    for dim in _grid_dims(array):
+        index = array.indexes.get(dim)
+        has_coordinates = index is not None and index.dtype.kind in kinds
+        found.append(index if has_coordinates else None)
+    return found
 
 
-def edges(index: Any, given: tuple[float, float] | None = None, turn: float = 0) -> list[float]:
-    """The outer edges of the first and the last cell of an axis. `given` is the lower and the
-    higher that they should be. The coordinates start again after a `turn`, unless that is 0."""
-    places = np.unwrap(index.to_numpy(float), period=turn) if turn else index.to_numpy(float)
+def edges(index: Any, given: tuple[float, float] | None = None, turn: float = 0) -> Edges:
+    """The edges of an axis whose cells have these centres, which must be evenly spaced.
+
+    `given` holds the lower and the higher edge, if they are known. Unless `turn` is 0, the
+    coordinates are angles that may start again after so much.
+    """
+    centres = index.to_numpy(float)
+    if turn:
+        centres = np.unwrap(centres, period=turn)
     if given is not None:
-        first, last = given if places[0] <= places[-1] else given[::-1]
-    elif len(places) > 1:
-        half = (places[-1] - places[0]) / (len(places) - 1) / 2
-        first, last = places[0] - half, places[-1] + half
+        first, last = given if centres[0] <= centres[-1] else given[::-1]
+    elif len(centres) > 1:
+        half_step = (centres[-1] - centres[0]) / (len(centres) - 1) / 2
+        first, last = centres[0] - half_step, centres[-1] + half_step
     else:
         raise ValueError(f"{index.name} has one coordinate, which does not tell the size of a cell")
-    step = (last - first) / len(places)
-    errors = places - (first + step * np.arange(0.5, len(places)))
+
+    step = (last - first) / len(centres)
+    errors = centres - (first + step * np.arange(0.5, len(centres)))
     if turn:
         errors = (errors + turn / 2) % turn - turn / 2
-    if not abs(errors).max() <= ALIGNMENT * abs(step) + np.spacing(abs(index.to_numpy()).max()):
-        fault = (
-            "are uneven" if given is None else f"do not fill {given[0]:g} to {given[1]:g} evenly"
-        )
-        raise ValueError(f"the {index.name} coordinates, {places[0]:g} to {places[-1]:g}, {fault}")
-    return [float(first), float(last)]
+    rounding = np.spacing(abs(index.to_numpy()).max())  # in the type that they are stored in
+    if abs(errors).max() <= ALIGNMENT * abs(step) + rounding:
+        return float(first), float(last)
+
+    subject = f"the {index.name} coordinates, {centres[0]:g} to {centres[-1]:g},"
+    if given is None:
+        raise ValueError(f"{subject} are uneven")
+    raise ValueError(f"{subject} do not fill {given[0]:g} to {given[1]:g} evenly")
