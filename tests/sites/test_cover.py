@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from fastgrid import Cover, Site, best_site, cover
 from fastgrid._runtime import dispatch
-from fastgrid._sites.cover import solve
+from fastgrid._sites.cover import coarse
 
 WORLD = (-180, -90, 180, 90)
 # A shape, a radius and the rest of the geometry.
@@ -81,7 +81,7 @@ def test_a_coarse_start_loses_little(radius, geometry, kind, rng, monkeypatch):
     assert len(set(cells)) == 6
     assert geometry.get("allowed", grid >= 0)[*np.transpose(cells)].all()
     assert plan.covered == pytest.approx(cover(grid, radius, 0, existing=cells, **geometry).before)
-    monkeypatch.setattr(solve, "LEAST_SAVING", np.inf)
+    monkeypatch.setattr(coarse, "LEAST_SAVING", np.inf)
     assert plan.covered > 0.995 * cover(grid, radius, 6, **geometry).covered
 
 

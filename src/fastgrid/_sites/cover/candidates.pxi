@@ -1,163 +1,170 @@
-"""Given points as places. A disk is a list of runs over the points that carry the weights.
+"""A list of candidates as `Places`, for covering scattered points.
 
-Both kinds of point lie in the order of a k-d tree, so a disk has few runs, and neighbouring
-candidates make a compact tile.
-
-Needs demand.pxi (Demand, prefix_row, Run, uncovered_at); places.pxi (draw, Nearby, Place, Places).
+The points and the candidates both lie in the order of a k-d tree. So a disk is a few runs over the
+points, and consecutive candidates make a compact tile. The demand is the list of the points'
+weights, folded into short rows so that a change has few prefix sums to correct.
 """
 
 cimport cython
-from libc.stdint cimport int32_t, int64_t, uint64_t
+from libc.stdint cimport int64_t
 
-from fastgrid._runtime.buffer cimport FLOAT64, INT32, INT64, Buffer
+from fastgrid._runtime.buffer cimport Buffer
 from fastgrid._runtime.simd cimport ceil_div
-from fastgrid._runtime.threads cimport Worker
+from fastgrid._sites.cover.demand cimport Demand, RowRun, prefix_row, uncovered_at
+from fastgrid._sites.cover.place cimport Place, Random, TileWalk, draw, walk_around
+from fastgrid._sites.run_lists cimport Point, Run, RunLists, doubles_of, lists_of, squared_distance
 
 cdef enum:
-    TILE = 16  # candidates
-    TILES_ACROSS = 64
-    ROW = 128  # weights in a row of prefix sums
+    TILE = 16  # candidates in a tile
+    TILES_ACROSS = 64  # in a row of the table of bounds
+    ROW = 128  # weights in a row of the demand
 
-TILE_SIZE, ROW_SIZE = TILE, ROW
-
-cdef struct RunLists:
-    const int64_t* starts  # of each list
-    const int32_t* spans  # the first and the end of each run
+TILE_SIZE = TILE
+ROW_SIZE = ROW
 
 
-cdef RunLists lists_of(runs) except *:
-    return RunLists(<int64_t*>Buffer(runs.starts[None]).packed(INT64),
-                    <int32_t*>Buffer(runs.spans).packed(INT32))
-
-
-cdef double gain_of(const Demand* demand, RunLists lists, Py_ssize_t index) noexcept nogil:
-    cdef size_t first, last, row
-    cdef Py_ssize_t k
+cdef double list_gain(const Demand* demand, RunLists lists, Py_ssize_t index) noexcept nogil:
+    """The uncovered weight in one list of runs over the points."""
+    cdef size_t first, last, row  # unsigned, so that dividing by ROW is a shift
     cdef double total = 0
-    for k in range(lists.starts[index], lists.starts[index + 1]):
-        first, last = lists.spans[2 * k], lists.spans[2 * k + 1] - 1
-        for row in range(first // ROW, last // ROW):
-            total += prefix_row(demand, row)[ROW] - prefix_row(demand, row + 1)[0]
+    cdef Run run
+    for run in lists.runs[lists.starts[index]:lists.starts[index + 1]]:
+        first = run.first
+        last = run.end - 1
         total += (prefix_row(demand, last // ROW)[last % ROW + 1]
                   - prefix_row(demand, first // ROW)[first % ROW])
+        for row in range(first // ROW, last // ROW):  # The prefix sums start afresh at each fold.
+            total += prefix_row(demand, row)[ROW] - prefix_row(demand, row + 1)[0]
     return total
-
-
-cdef inline double squared_distance(const double* a, const double* b) noexcept nogil:
-    return (a[0] - b[0]) ** 2 + (a[1] - b[1]) ** 2 + (a[2] - b[2]) ** 2
 
 
 @cython.final
 cdef class Candidates(Places):
-    """The weights are in rows of ROW. `disks` has each candidate's runs over the `points`.
+    """The `candidates` for covering some `points`, whose `weights` are in rows of ROW_SIZE.
 
-    For each TILE of candidates, `unions` has runs that hold all its disks, and `neighbours` has
-    runs over the candidates that hold every one within two radii of any of its own.
+    `disks` has each candidate's runs over the points. For each tile, `unions` has runs over the
+    points that include all its disks, and `neighbours` has runs over the candidates that include
+    every one within two radii of any of its own.
     """
 
-    cdef const double* points
-    cdef const double* candidates
-    cdef Py_ssize_t count
+    cdef const Point* points
+    cdef const Point* candidates
+    cdef Py_ssize_t count  # of candidates
     cdef double radius
     cdef RunLists disks, unions, neighbours
 
-    def __init__(self, Buffer weights, Buffer points, Buffer candidates, double radius, disks,
-                 unions, neighbours):
-        self.held = weights, points, candidates, disks, unions, neighbours
-        self.points = <double*>points.packed(FLOAT64)
-        self.candidates = <double*>candidates.packed(FLOAT64)
-        self.count, self.radius = candidates.source.rows, radius
+    def __init__(self, Buffer weights, points, candidates, double radius, *, disks, unions,
+                 neighbours):
+        self.borrowed = (weights, points, candidates, disks, unions, neighbours)
+        self.points = <Point*>doubles_of(points)
+        self.candidates = <Point*>doubles_of(candidates)
+        self.count = len(candidates)
+        self.radius = radius
         self.disks = lists_of(disks)
         self.unions = lists_of(unions)
         self.neighbours = lists_of(neighbours)
-        cdef Py_ssize_t k, most = 0, tiles = ceil_div(self.count, TILE)
-        cdef Py_ssize_t across = min(tiles, <Py_ssize_t>TILES_ACROSS)
-        self.lay(weights, ceil_div(tiles, across), across)
-        for k in range(self.count):
-            most = max(most, self.disks.starts[k + 1] - self.disks.starts[k])
-        self.runs = <Run*>self.memory.take(most + self.demand.rows, sizeof(Run))
-        self.usual_runs = 1 + self.disks.starts[self.count] // self.count
 
-    cdef Py_ssize_t lay_runs(self, Place place) noexcept nogil:
-        cdef Py_ssize_t k, row, first, end, count = 0
-        for k in range(self.disks.starts[place.col], self.disks.starts[place.col + 1]):
-            first, end = self.disks.spans[2 * k], self.disks.spans[2 * k + 1]
-            for row in range(first // ROW, ceil_div(end, ROW)):
-                self.runs[count] = Run(row, max(first - row * ROW, 0),
-                                       min(end - row * ROW, <Py_ssize_t>ROW))
+        cdef Py_ssize_t tiles = ceil_div(self.count, TILE)
+        cdef Py_ssize_t tiles_across = min(tiles, <Py_ssize_t>TILES_ACROSS)
+        self.allocate(weights, ceil_div(tiles, tiles_across), tiles_across)
+
+        cdef const int64_t* starts = self.disks.starts
+        cdef Py_ssize_t k, most_runs = 0
+        for k in range(self.count):
+            most_runs = max(most_runs, starts[k + 1] - starts[k])
+        # Each fold of the demand may cut one run in two.
+        self.runs = <RowRun*>self.memory.take(most_runs + self.demand.rows, sizeof(RowRun))
+        self.usual_runs = 1 + starts[self.count] // self.count
+
+    cdef Py_ssize_t find_runs(self, Place place) noexcept nogil:
+        cdef Py_ssize_t row, first, end, count = 0
+        cdef Run run
+        for run in self.disks.runs[self.disks.starts[place.col]:self.disks.starts[place.col + 1]]:
+            for row in range(run.first // ROW, ceil_div(run.end, ROW)):
+                first = max(run.first - row * ROW, 0)
+                end = min(run.end - row * ROW, <Py_ssize_t>ROW)
+                self.runs[count] = RowRun(row, first, end)
                 count += 1
         return count
 
     cdef double gain_at(self, Place place) noexcept nogil:
-        return gain_of(&self.demand, self.disks, place.col)
+        return list_gain(&self.demand, self.disks, place.col)
 
     cdef Py_ssize_t tile_of(self, Place place) noexcept nogil:
         return place.col // TILE
 
     cdef double union_gain(self, Py_ssize_t tile) noexcept nogil:
-        return gain_of(&self.demand, self.unions, tile) if tile * TILE < self.count else 0
+        if tile >= self.unions.count:  # The last row of the table of bounds need not be full.
+            return 0
+        return list_gain(&self.demand, self.unions, tile)
 
     cdef Place best_in(self, Py_ssize_t tile) noexcept nogil:
         cdef Place best = Place(0, 0, 0)
         cdef Py_ssize_t k
         cdef double gain
         for k in range(tile * TILE, min((tile + 1) * TILE, self.count)):
-            gain = gain_of(&self.demand, self.disks, k)
+            gain = list_gain(&self.demand, self.disks, k)
             if gain > best.gain:
                 best = Place(0, k, gain)
         return best
 
-    cdef bint next_run(self, Nearby* near) noexcept nogil:
-        cdef const int64_t* starts = self.neighbours.starts + self.tile_of(near.place)
-        cdef Py_ssize_t k = starts[0] + near.step
-        if k == starts[1]:
+    cdef bint next_tiles(self, TileWalk* walk) noexcept nogil:
+        """A step is one run of neighbours, without any tile that the step before has given."""
+        cdef Py_ssize_t tile = self.tile_of(walk.place)
+        cdef Py_ssize_t index = self.neighbours.starts[tile] + walk.step
+        if index == self.neighbours.starts[tile + 1]:
             return False
-        near.first = max(self.neighbours.spans[2 * k] // TILE, near.end)
-        near.end = ceil_div(self.neighbours.spans[2 * k + 1], TILE)
-        near.step += 1
+        cdef Run run = self.neighbours.runs[index]
+        walk.first = max(run.first // TILE, walk.end)
+        walk.end = ceil_div(run.end, TILE)
+        walk.step += 1
         return True
 
-    cdef double separation(self, Place a, Place b) noexcept nogil:
-        cdef double gap = squared_distance(self.candidates + 3 * a.col, self.candidates + 3 * b.col)
-        return gap / self.radius / self.radius
+    cdef double squared_separation(self, Place a, Place b) noexcept nogil:
+        cdef double squared = squared_distance(&self.candidates[a.col], &self.candidates[b.col])
+        return squared / self.radius / self.radius
 
-    cdef Place best_near(self, Place start, Worker* worker) noexcept nogil:
-        return self.best_anywhere(start, worker)
-
-    cdef Place random_near(self, Place centre, Place fallback, uint64_t* random) noexcept nogil:
-        """Any of the neighbours of its tile. Where candidates are sparse, those reach far."""
+    cdef Place random_near(self, Place centre, Place fallback, Random* random) noexcept nogil:
+        """Any neighbour of the centre's tile. Where candidates are sparse, those reach far."""
         cdef const int64_t* starts = self.neighbours.starts + self.tile_of(centre)
-        cdef const int32_t* spans = self.neighbours.spans + 2 * starts[0]
-        cdef Py_ssize_t k, left = 0
-        for k in range(starts[1] - starts[0]):
-            left += spans[2 * k + 1] - spans[2 * k]
-        left = draw(random, left)
-        while left >= spans[1] - spans[0]:
-            left -= spans[1] - spans[0]
-            spans += 2
-        return Place(0, spans[0] + left, 0)
+        cdef Py_ssize_t count = 0
+        cdef Run run
+        for run in self.neighbours.runs[starts[0]:starts[1]]:
+            count += run.end - run.first
+        cdef Py_ssize_t index = draw(random, count)
+        for run in self.neighbours.runs[starts[0]:starts[1]]:
+            if index < run.end - run.first:
+                return Place(0, run.first + index, 0)
+            index -= run.end - run.first
+        return fallback
 
-    cdef Place central(self, Place place) noexcept nogil:
-        cdef const double* origin = self.candidates + 3 * place.col
-        cdef double[3] centre = [0, 0, 0]
-        cdef double weight, gap, mass = 0
-        cdef Py_ssize_t j, k, axis
-        for k in range(self.disks.starts[place.col], self.disks.starts[place.col + 1]):
-            for j in range(self.disks.spans[2 * k], self.disks.spans[2 * k + 1]):
+    cdef Place most_central(self, Place place) noexcept nogil:
+        cdef Point centre = self.centre_of_mass(place)
+        cdef double squared, least = squared_distance(&self.candidates[place.col], &centre)
+        cdef TileWalk walk = walk_around(place)
+        cdef Py_ssize_t k
+        while self.next_tiles(&walk):
+            for k in range(walk.first * TILE, min(walk.end * TILE, self.count)):
+                squared = squared_distance(&self.candidates[k], &centre)
+                if squared < least and list_gain(&self.demand, self.disks, k) >= place.gain:
+                    least = squared
+                    place.col = k
+        return place
+
+    cdef Point centre_of_mass(self, Place place) noexcept nogil:
+        """That of the uncovered weights in a disk, or the disk's centre if there are none."""
+        cdef Point centre = self.candidates[place.col]
+        cdef double[3] moments = [0, 0, 0]  # about the disk's centre, so that little cancels
+        cdef double weight, mass = 0
+        cdef Py_ssize_t j, axis
+        cdef Run run
+        for run in self.disks.runs[self.disks.starts[place.col]:self.disks.starts[place.col + 1]]:
+            for j in range(run.first, run.end):
                 weight = uncovered_at(&self.demand, j) * self.demand.scale
                 mass += weight
                 for axis in range(3):
-                    centre[axis] += weight * (self.points[3 * j + axis] - origin[axis])
-        if not mass:
-            return place
-        for axis in range(3):
-            centre[axis] = origin[axis] + centre[axis] / mass
-
-        cdef double least = squared_distance(origin, centre)
-        cdef Nearby near = Nearby(place, 0, 0, 0)
-        while self.next_run(&near):
-            for k in range(near.first * TILE, min(near.end * TILE, self.count)):
-                gap = squared_distance(self.candidates + 3 * k, centre)
-                if gap < least and gain_of(&self.demand, self.disks, k) >= place.gain:
-                    least, place.col = gap, k
-        return place
+                    moments[axis] += weight * (self.points[j].xyz[axis] - centre.xyz[axis])
+        if mass > 0:
+            for axis in range(3):
+                centre.xyz[axis] += moments[axis] / mass
+        return centre

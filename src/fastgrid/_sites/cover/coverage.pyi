@@ -1,5 +1,6 @@
 from collections.abc import Sequence
 
+from fastgrid._arguments.arrays import Floats
 from fastgrid._convolve.stencil import Stencil
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._sites.globe.sphere import Sphere
@@ -9,7 +10,7 @@ TILE_SIZE: int
 ROW_SIZE: int
 
 class Places:
-    def remove(self, row: int, col: int) -> None: ...
+    def erase_disk(self, row: int, col: int) -> None: ...
 
 class Cells(Places):
     def __init__(self, weights: Buffer, allowed: Buffer, disk: Sphere | Stencil) -> None: ...
@@ -18,9 +19,10 @@ class Candidates(Places):
     def __init__(
         self,
         weights: Buffer,
-        points: Buffer,
-        candidates: Buffer,
+        points: Floats,
+        candidates: Floats,
         radius: float,
+        *,
         disks: Runs,
         unions: Runs,
         neighbours: Runs,

@@ -1,26 +1,33 @@
 """Weighted sums on the globe, by Fourier transforms along the rows alone.
 
-Each pair of rows has its own weights, but along them the sum is a convolution. So the source rows
-are transformed once, each row of weights is transformed as it is needed, and the products are
-summed over the source rows before the one transform back.
+Each pair of an output row and a source row has its own weights, but between those two rows the sum
+is a convolution. So every source row is transformed once. For an output row, each row of weights is
+then transformed and multiplied by its source row's spectrum. The products are added up, and one
+inverse transform gives the sums. Long rows are cut into overlapping tiles, as in overlap-save.
 
-The lanes hold neighbouring output rows, and two column tiles are the real and imaginary parts of
-one transform. A row of weights is even, so its spectrum is real and two of them share one too.
+Three things share a transform:
 
-Needs passes.pxi (Planes); load.pxi (LaneStats, new_lane_stats, reduce_lanes); spans.pxi (fill,
-padded, read_cells, View).
+- The lanes of a vector hold neighbouring rows.
+- Two tiles of cells are the real and the imaginary part of one complex line.
+- A row of weights is symmetric, so its spectrum is real. Two such rows also make one complex line.
+
+The round-off of a convolution is bounded by the product of the Euclidean norms of its cells and its
+weights. Those products are added up beside the sums, to give each sum its floor.
+
+The transforms are those of _fft/passes.pxi and _fft/lines.pxi, which are included before this file.
 """
 
-from libc.math cimport INFINITY, asin, sqrt
-from libc.stdint cimport int32_t
+from libc.math cimport INFINITY, sqrt
 
-from fastgrid._convolve.stencil cimport apply_decay
-from fastgrid._convolve.tile cimport clear
-from fastgrid._fft.schedule cimport Passes
+from fastgrid._fft.schedule cimport LAST_RADIX, Passes, Schedule
+from fastgrid._runtime.arena cimport Arena
+from fastgrid._runtime.buffer cimport Box, Tiling, tile_at, tile_count
 from fastgrid._runtime.simd cimport (
     LANES,
+    LINE,
     MAX_LANES,
     SCALAR_EPSILON,
+    ceil_div,
     load,
     round_up,
     shifted,
@@ -31,181 +38,332 @@ from fastgrid._runtime.simd cimport (
     vector,
     vmax,
 )
-from fastgrid._runtime.threads cimport Worker, call_back, interrupted
-from fastgrid._sites.globe.sphere cimport INSIDE, Chords, Geometry, chords_of, find_widths
+from fastgrid._runtime.threads cimport Worker, interrupted, parallel_for
+from fastgrid._sites.globe.job cimport Job, Strip, strip_index
+from fastgrid._sites.globe.sphere cimport Geometry, shift_of, widest_of
+from fastgrid._sites.globe.view cimport Extremes, View, fill, outputs_reaching, padded, read_cells
+from fastgrid._sites.globe.weights cimport Weights, find_weights
+
+cdef double ACCURACY = 1e-9  # the relative error of a sum that reaches its floor
+cdef double FLOOR_PER_NORM = 2 * SCALAR_EPSILON / ACCURACY
+cdef double LEAST_FLOOR = 1e-295  # In a smaller sum, products may have underflowed.
+cdef double LEAST_SQUARES = 1e-280  # In a smaller sum of squares, terms may have underflowed.
+cdef double LOST_NORM = 1e-150  # the most that such underflow can take from a norm
+cdef double WEIGHTS_COST = 2.5  # of transforming the weights, in pairs of tiles
 
 cdef enum:
-    TERMS = 26  # of the series of asin, enough for chords up to 1/2
-    PAIRS = 4  # of rows of weights, whose spectra are held at once
+    BATCH = 8  # rows of weights whose spectra are held at once; a multiple of LANES, and even
 
-cdef double[TERMS] ASIN
-ASIN[0] = 1
-for _term in range(1, TERMS):
-    ASIN[_term] = ASIN[_term - 1] * (2 * _term - 1) ** 2 / (2 * _term * (2 * _term + 1))
+cdef struct TransformScratch:
+    double* rows  # LANES rows of cells or of sums
+    double* lines  # BATCH / 2 complex lines
+    double* products  # summed over the source rows: a vector for each frequency and tile
+    double* norms  # the products of norms, summed likewise: a vector for each pair of tiles
 
-cdef struct Decay:
-    int rule
-    void* function  # a Python callable in place of the rule, or NULL
-    double unit, radius  # metres in a unit of distance; the radius in those units
+cdef struct Convolution:
+    # The sums of a strip on one side.
+    const Job* job
+    const Strip* strip
+    int side
+    Box outputs  # those that reach this side
+    Py_ssize_t halo  # the greatest width of their disks
 
-cdef struct Weights:
-    # For one output row, a row of weights for each source row.
-    double* table
-    int32_t* widths
-    Py_ssize_t stride
-
-cdef struct Spectra:
-    # Of the source rows, by LANES of them, then frequency, then tile.
-    double* values
-    double* norms  # by pair of tiles, then row
     const Passes* passes
-    Py_ssize_t length, step, pairs  # of a transform; outputs in a tile
-    Py_ssize_t top, rows  # which may pass the grid's
-    Py_ssize_t left, cols, widest, shift  # of the outputs; where the copy of the grid starts
+    Py_ssize_t length  # of a transform
+    Py_ssize_t step  # the outputs in a tile
+    Py_ssize_t pairs  # of tiles in a row
+
+    # The source rows start `reach` above the outputs, and may pass the grid's edges.
+    Py_ssize_t source_rows
+    double* spectra  # for each LANES source rows, a vector for each frequency and tile
+    double* norms  # for each pair of tiles, the norm of each source row
+
+    TransformScratch* scratch  # for each worker
 
 
-cdef void write_distances(const Geometry* geometry, Chords chords, const double* sines,
-                          Py_ssize_t count, double scale, double* out) noexcept nogil:
-    cdef Py_ssize_t j, k, terms = 1
-    cdef vector chord, series
-    for j in range(count):
-        out[j] = max(sqrt(chords.base + chords.factor * sines[j]) - geometry.slack, 0)
-    cdef double largest = out[count - 1], power = largest**2
-    if largest > 0.5:
-        for j in range(count):
-            out[j] = scale * asin(min(out[j], 1))
-        return
-    while power > SCALAR_EPSILON and terms < TERMS:
-        power, terms = power * largest**2, terms + 1
-    for j from 0 <= j < count by LANES:
-        chord, series = load(out + j), splat(0)
-        for k in reversed(range(terms)):
-            series = series * (chord * chord) + ASIN[k]
-        store(out + j, series * chord * scale)
+cdef Py_ssize_t transform_length(Py_ssize_t cols, Py_ssize_t halo) noexcept:
+    """The cheapest length for convolving rows of `cols` outputs.
+
+    A longer transform wastes less on its halo, but the weights are transformed at that length too.
+    """
+    cdef Py_ssize_t odd, length, pairs, best = 0
+    cdef double cost, least = INFINITY
+    for odd in (1, 3, 5, 9, 15):
+        length = 2 * LAST_RADIX * odd
+        while length < 2 * (cols + 2 * halo) + 4 * LAST_RADIX:
+            if length > 2 * halo + LANES:
+                pairs = ceil_div(cols, 2 * (length - 2 * halo))
+                cost = length * (pairs + WEIGHTS_COST)
+                if cost < least:
+                    least = cost
+                    best = length
+            length *= 2
+    return best
 
 
-cdef void find_weights(const Geometry* geometry, const Decay* decay, Py_ssize_t row, int side,
-                       Weights weights, Worker* worker) noexcept nogil:
-    cdef Py_ssize_t k, count, rows = 2 * geometry.reach + 1
-    cdef double* out
-    find_widths(geometry, row, side != INSIDE, weights.widths)
-    for k in range(rows):
-        if k % 64 == 63 and interrupted(worker):
-            return
-        out, count = weights.table + k * weights.stride, weights.widths[k] + 1
-        if count:
-            write_distances(geometry, chords_of(geometry, row, row + k - geometry.reach),
-                            geometry.sines[side != INSIDE], count, geometry.diameter / decay.unit,
-                            out)
-        if decay.function == NULL:
-            apply_decay(decay.rule, out, count, decay.radius)
-        fill(out + count, weights.stride - count, 0 if decay.function == NULL else -1)
-    if decay.function != NULL:
-        call_back(decay.function, weights.table, rows * weights.stride, worker)
+cdef inline Py_ssize_t spectrum_size(const Convolution* conv) noexcept nogil:
+    """The values in the spectra of all the tiles of one row."""
+    return 2 * conv.pairs * conv.length
 
 
-cdef void transform_rows(const View* view, const Spectra* spectra, Py_ssize_t first, double* rows,
-                         Planes line, LaneStats* stats) noexcept nogil:
-    """Fill the spectra of LANES source rows, from `first` on, in every tile."""
-    cdef Py_ssize_t i, j, row, pair, length = spectra.length, step = spectra.step
-    cdef Py_ssize_t count = (2 * spectra.pairs - 1) * step + length, stride = padded(count)
-    cdef double* out
-    cdef vector energy, peak
+cdef inline double* pair_at(const Convolution* conv, double* spectra, Py_ssize_t frequency,
+                            Py_ssize_t pair) noexcept nogil:
+    """In the spectra of LANES rows: a vector of real parts, and then one of imaginary parts."""
+    return spectra + 2 * (frequency * conv.pairs + pair) * LANES
+
+
+# The source rows.
+
+cdef void read_rows(const Convolution* conv, Py_ssize_t first, Py_ssize_t cols, double* rows,
+                    Extremes* extremes) noexcept nogil:
+    """Read LANES source rows from index `first` on, each from the start of its first tile."""
+    cdef const View* view = &conv.job.view
+    cdef Py_ssize_t top = conv.outputs.top - view.geometry.reach + first
+    cdef Py_ssize_t left = conv.outputs.left - conv.halo - shift_of(view.geometry, conv.side)
+    cdef Py_ssize_t i
     for i in range(LANES):
-        row = spectra.top + first + i
-        if max(view.top, 0) <= row < view.top + view.source.rows:
-            read_cells(view, row, spectra.left - spectra.widest - spectra.shift, count,
-                       rows + i * stride, stats)
+        if max(view.top, 0) <= top + i < view.top + view.source.rows:
+            read_cells(view, top + i, left, cols, rows + i * padded(cols), extremes)
         else:
-            clear(rows + i * stride, count)
-    for pair in range(spectra.pairs):
-        for j from 0 <= j < length by LANES:
-            transpose_block(rows + 2 * pair * step + j, stride, line.re + j * LANES, LANES)
-            transpose_block(rows + (2 * pair + 1) * step + j, stride, line.im + j * LANES, LANES)
-        energy = peak = splat(0)
-        for j from 0 <= j < length * LANES by LANES:
-            energy += load(line.re + j) * load(line.re + j) + load(line.im + j) * load(line.im + j)
-            peak = vmax(peak, vmax(vabs(load(line.re + j)), vabs(load(line.im + j))))
-        out = spectra.norms + pair * spectra.rows + first
-        store(out, energy)
-        store(rows + LANES * stride, peak)
-        for i in range(LANES):  # the peak stands in where the squares leave the range
-            out[i] = (sqrt(out[i]) if 1e-280 < out[i] < INFINITY
-                      else rows[LANES * stride + i] * sqrt(2.0 * length))
-        transform_line(spectra.passes, line, length, False)
-        out = spectra.values + first * 2 * spectra.pairs * length + 2 * pair * LANES
-        for j in range(length):
-            store(out + 2 * j * spectra.pairs * LANES, load(line.re + j * LANES))
-            store(out + (2 * j * spectra.pairs + 1) * LANES, load(line.im + j * LANES))
+            fill(rows + i * padded(cols), cols, 0)
 
 
-cdef vector lay_weights(const double* table, Py_ssize_t lane_stride, Py_ssize_t count,
-                        double* line, Py_ssize_t length) noexcept nogil:
-    """Put a row of weights in each lane, with its mirror image. Return their sums of squares."""
-    cdef Py_ssize_t j, whole = round_up(count, LANES)
-    cdef vector total = splat(0)
-    for j from 0 <= j < whole by LANES:
-        transpose_block(table + j, lane_stride, line + j * LANES, LANES)
-    clear(line + count * LANES, (length - count) * LANES)
+cdef void write_norms(Planes line, Py_ssize_t length, double* norms) noexcept nogil:
+    """Write the norm of each lane, or a bound on it where the squares leave float64's range."""
+    cdef vector squares = splat(0), peak = splat(0)
+    cdef double[MAX_LANES] peaks
+    cdef vector re, im
+    cdef Py_ssize_t i, j
+    for j in range(length):
+        re = load(line.re + j * LANES)
+        im = load(line.im + j * LANES)
+        squares += re * re + im * im
+        peak = vmax(peak, vmax(vabs(re), vabs(im)))
+    store(norms, squares)
+    store(peaks, peak)
+    for i in range(LANES):
+        if LEAST_SQUARES < norms[i] < INFINITY:
+            norms[i] = sqrt(norms[i])
+        else:
+            norms[i] = peaks[i] * sqrt(2.0 * length)
+
+
+cdef void transform_sources(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
+    """A task that finds the spectra and the norms of LANES source rows."""
+    cdef const Convolution* conv = <Convolution*>argument
+    cdef const TransformScratch* scratch = &conv.scratch[worker.slot]
+    cdef Py_ssize_t first = index * LANES
+    cdef Py_ssize_t cols = (2 * conv.pairs - 1) * conv.step + conv.length
+    read_rows(conv, first, cols, scratch.rows, &conv.job.workspaces[worker.slot].extremes)
+
+    cdef double* spectra = conv.spectra + first * spectrum_size(conv)
+    cdef Planes line = line_at(scratch.lines, conv.length, 0)
+    cdef Py_ssize_t stride = padded(cols)
+    cdef Py_ssize_t pair, j
+    cdef const double* cells
+    cdef double* out
+    for pair in range(conv.pairs):
+        cells = scratch.rows + 2 * pair * conv.step
+        for j from 0 <= j < conv.length by LANES:
+            transpose_block(cells + j, stride, line.re + j * LANES, LANES)
+            transpose_block(cells + conv.step + j, stride, line.im + j * LANES, LANES)
+        write_norms(line, conv.length, conv.norms + pair * conv.source_rows + first)
+        transform_line(conv.passes, line, conv.length, False)
+        for j in range(conv.length):
+            out = pair_at(conv, spectra, j, pair)
+            store(out, load(line.re + j * LANES))
+            store(out + LANES, load(line.im + j * LANES))
+
+
+# The weights, and their products with the source rows.
+
+cdef vector load_weights(const Convolution* conv, Weights weights, Py_ssize_t k,
+                         double* out) noexcept nogil:
+    """Put row k of each lane's table in a real line, with the negative offsets wrapped round to its
+    end. Return each lane's sum of squares. A row past the end of the tables is all zeros."""
+    cdef Py_ssize_t height = 2 * conv.job.view.geometry.reach + 1
+    cdef Py_ssize_t length = conv.length
+    if k >= height:
+        fill(out, length * LANES, 0)
+        return splat(0)
+
+    cdef const double* row = weights.table + k * weights.stride
+    cdef Py_ssize_t j, count = conv.halo + 1
+    for j from 0 <= j < count by LANES:
+        transpose_block(row + j, height * weights.stride, out + j * LANES, LANES)
+    fill(out + count * LANES, (length - count) * LANES, 0)
+    cdef vector weight, squares = splat(0)
     for j in range(1, count):
-        total += load(line + j * LANES) * load(line + j * LANES)
-        store(line + (length - j) * LANES, load(line + j * LANES))
-    return total + total + load(line) * load(line)
+        weight = load(out + j * LANES)
+        squares += weight * weight
+        store(out + (length - j) * LANES, weight)
+    return squares + squares + load(out) * load(out)
 
 
-cdef inline vector root_of(vector squares) noexcept nogil:
-    """Never less than what underflow may have lost."""
+cdef inline vector norm_bound(vector squares) noexcept nogil:
     cdef double[MAX_LANES] lanes
-    cdef int k
+    cdef int i
     store(lanes, squares)
-    for k in range(LANES):
-        lanes[k] = sqrt(lanes[k]) + 1e-150
+    for i in range(LANES):
+        lanes[i] = sqrt(lanes[i]) + LOST_NORM
     return load(lanes)
 
 
-cdef void multiply_rows(const Spectra* spectra, Py_ssize_t first, double* gains,
-                        double* sums) noexcept nogil:
-    """Add the products of 2 * PAIRS source rows, from `first` on, and their weights."""
-    cdef Py_ssize_t j, _tile, length = spectra.length, tiles = 2 * spectra.pairs
-    cdef Py_ssize_t size = tiles * length  # of a row's spectra
-    cdef const double* values = spectra.values + first * size
-    cdef vector[2 * PAIRS] gain
+cdef inline void add_norms(const Convolution* conv, Py_ssize_t first, vector weights_norm,
+                           double* totals) noexcept nogil:
+    """Add the products of norms for two rows of weights, which meet the source rows from index
+    `first` on. The two share a transform, so each suffers the round-off of both."""
+    cdef const double* norms
+    cdef double* total
+    cdef Py_ssize_t pair
+    for pair in range(conv.pairs):
+        norms = conv.norms + pair * conv.source_rows + first
+        total = totals + pair * LANES
+        store(total, load(total) + weights_norm * (load(norms) + load(norms + 1)))
+
+
+cdef void add_products(const Convolution* conv, Py_ssize_t first, double* lines,
+                       double* products) noexcept nogil:
+    """Multiply the spectra of BATCH rows of weights by those of their source rows, and add them up.
+
+    In lane i, row k of the weights meets the source row of index first + k + i. Source rows are
+    stored LANES to a vector, so those for one k are a shift across two vectors.
+    """
+    cdef Py_ssize_t length = conv.length, tiles = 2 * conv.pairs
+    cdef Py_ssize_t size = spectrum_size(conv)
+    cdef const double* cells = conv.spectra + first * size
+    cdef const double* group
+    cdef vector[BATCH] weights
     cdef vector total
     cdef Planes line
+    cdef Py_ssize_t j, _tile
     cdef int k
     for j in range(length):
-        for k in range(PAIRS):
-            line = line_at(gains, length, k)
-            gain[2 * k], gain[2 * k + 1] = load(line.re + j * LANES), load(line.im + j * LANES)
+        for k in range(BATCH // 2):
+            line = line_at(lines, length, k)
+            weights[2 * k] = load(line.re + j * LANES)
+            weights[2 * k + 1] = load(line.im + j * LANES)
         for _tile in range(tiles):
-            total = load(sums)
-            for k in range(2 * PAIRS):
-                total += gain[k] * shifted(load(values + (k - k % LANES) * size),
-                                           load(values + (k - k % LANES + LANES) * size), k % LANES)
-            store(sums, total)
-            values, sums = values + LANES, sums + LANES
+            total = load(products)
+            for k in range(BATCH):
+                group = cells + (k - k % LANES) * size
+                total += weights[k] * shifted(load(group), load(group + LANES * size), k % LANES)
+            store(products, total)
+            cells += LANES
+            products += LANES
 
 
-cdef void add_direct(const View* view, Weights weights, Py_ssize_t row, Py_ssize_t col,
-                     double* cells, vector* sums) noexcept nogil:
-    """Add the terms of four vectors of outputs, from a column of the grid or of a copy."""
-    cdef LaneStats lanes
-    cdef Py_ssize_t j, k, width, reach = view.geometry.reach
-    cdef const double* line
-    cdef vector[4] totals
-    cdef int i
-    for k in range(2 * reach + 1):
-        width, line, lanes = weights.widths[k], weights.table + k * weights.stride, new_lane_stats()
-        if width < 0:
-            continue
-        read_cells(view, row + k - reach, col - width, 2 * width + 4 * LANES, cells, &lanes)
-        if reduce_lanes(&lanes).peak == 0:
-            continue
-        for i in range(4):
-            totals[i] = load(cells + width + i * LANES) * line[0]
-        for j in range(1, width + 1):
-            for i in range(4):
-                totals[i] += load(cells + width - j + i * LANES) * line[j]
-                totals[i] += load(cells + width + j + i * LANES) * line[j]
-        for i in range(4):
-            sums[i] += totals[i]
+# The outputs.
+
+cdef void add_inverses(const Convolution* conv, Box outputs,
+                       const TransformScratch* scratch) noexcept nogil:
+    """Transform the products of up to LANES rows back, and add them to the strip."""
+    cdef Tiling tiles = Tiling(outputs, LANES, conv.step)
+    cdef Planes line = line_at(scratch.lines, conv.length, 0)
+    cdef Py_ssize_t pair, j
+    cdef const double* products
+    cdef const double* norms
+    for pair in range(conv.pairs):
+        for j in range(conv.length):
+            products = pair_at(conv, scratch.products, j, pair)
+            store(line.re + j * LANES, load(products))
+            store(line.im + j * LANES, load(products + LANES))
+        transform_line(conv.passes, line, conv.length, True)
+        norms = scratch.norms + pair * LANES
+        add_tile(conv, tile_at(tiles, 2 * pair), line.re, norms, scratch.rows)
+        if 2 * pair + 1 < tile_count(tiles):
+            add_tile(conv, tile_at(tiles, 2 * pair + 1), line.im, norms, scratch.rows)
+
+
+cdef void add_tile(const Convolution* conv, Box tile, const double* line, const double* norms,
+                   double* rows) noexcept nogil:
+    """Add a real line to the sums of a tile, and raise their floors. `rows` is scratch."""
+    cdef Py_ssize_t stride = padded(conv.length)
+    cdef double scale = 1.0 / conv.length  # which the inverse transform leaves out
+    cdef Py_ssize_t i, j, start
+    cdef double floor
+    for j from 0 <= j < conv.length by LANES:
+        transpose_block(line + j * LANES, LANES, rows + j, stride)
+    for i in range(tile.rows):
+        start = strip_index(conv.strip, tile.top + i, tile.left)
+        floor = norms[i] * FLOOR_PER_NORM + LEAST_FLOOR
+        for j in range(tile.cols):
+            conv.strip.sums[start + j] += scale * rows[i * stride + conv.halo + j]
+            conv.strip.floors[start + j] += floor
+
+
+cdef void convolve_rows(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
+    """A task that adds to the sums and the floors of LANES output rows."""
+    cdef const Convolution* conv = <Convolution*>argument
+    cdef const TransformScratch* scratch = &conv.scratch[worker.slot]
+    cdef const Geometry* geometry = conv.job.view.geometry
+    cdef Box outputs = tile_at(Tiling(conv.outputs, LANES, conv.outputs.cols), index)
+    cdef Py_ssize_t height = 2 * geometry.reach + 1
+    cdef Weights weights = conv.job.workspaces[worker.slot].weights
+    cdef Weights lane = weights
+    cdef Py_ssize_t i, row
+    for i in range(LANES):
+        row = outputs.top + min(i, outputs.rows - 1)  # Spare lanes repeat the last row.
+        lane.table = weights.table + i * height * weights.stride
+        find_weights(geometry, &conv.job.decay, row, conv.side, lane, worker)
+
+    fill(scratch.products, spectrum_size(conv) * LANES, 0)
+    fill(scratch.norms, conv.pairs * LANES, 0)
+    cdef Py_ssize_t first_source = index * LANES
+    cdef Py_ssize_t start, k
+    cdef vector squares
+    cdef Planes line
+    for start from 0 <= start < height by BATCH:
+        for k from start <= k < start + BATCH by 2:
+            line = line_at(scratch.lines, conv.length, (k - start) // 2)
+            squares = load_weights(conv, weights, k, line.re)
+            squares += load_weights(conv, weights, k + 1, line.im)
+            transform_line(conv.passes, line, conv.length, False)
+            add_norms(conv, first_source + k, norm_bound(squares), scratch.norms)
+        add_products(conv, first_source + start, scratch.lines, scratch.products)
+        if interrupted(worker):
+            return
+    add_inverses(conv, outputs, scratch)
+
+
+cdef TransformScratch new_transform_scratch(const Convolution* conv, Arena memory) except *:
+    cdef Py_ssize_t cols = 2 * conv.pairs * conv.step + conv.length
+    cdef TransformScratch scratch
+    scratch.rows = <double*>memory.take(LANES, padded(cols) * sizeof(double))
+    scratch.lines = <double*>memory.take(BATCH // 2, planes_size(conv.length) * sizeof(double))
+    scratch.products = <double*>memory.take(spectrum_size(conv), sizeof(vector))
+    scratch.norms = <double*>memory.take(conv.pairs, sizeof(vector))
+    return scratch
+
+
+cdef int add_transforms(const Job* job, const Strip* strip, int side) except -1:
+    """Add the part of each disk on one side to a strip's sums, and raise its floors to match."""
+    cdef const Geometry* geometry = job.view.geometry
+    cdef Convolution conv
+    conv.job = job
+    conv.strip = strip
+    conv.side = side
+    conv.halo = widest_of(geometry, strip.box.top, strip.box.rows, side)
+    conv.outputs = outputs_reaching(geometry, strip.box, side, conv.halo)
+    if conv.outputs.cols == 0:
+        return 0
+
+    conv.length = transform_length(conv.outputs.cols, conv.halo)
+    cdef Schedule schedule = schedule_for(conv.length, False)
+    conv.passes = &schedule.passes
+    conv.step = conv.length - 2 * conv.halo
+    conv.pairs = ceil_div(conv.outputs.cols, 2 * conv.step)
+
+    # The last batch of weights, and the last vector of outputs, read past the rows that matter.
+    cdef Py_ssize_t source_rows = strip.box.rows + 2 * geometry.reach + BATCH + LANES
+    conv.source_rows = round_up(source_rows, LINE) | LINE
+    cdef Arena memory = Arena()
+    cdef int slot
+    conv.spectra = <double*>memory.take(conv.source_rows, spectrum_size(&conv) * sizeof(double))
+    conv.norms = <double*>memory.take(conv.pairs, conv.source_rows * sizeof(double))
+    conv.scratch = <TransformScratch*>memory.take(job.workers, sizeof(TransformScratch))
+    for slot in range(job.workers):
+        conv.scratch[slot] = new_transform_scratch(&conv, memory)
+
+    parallel_for(transform_sources, &conv, conv.source_rows // LANES, job.workers)
+    return parallel_for(convolve_rows, &conv, ceil_div(strip.box.rows, LANES), job.workers)
