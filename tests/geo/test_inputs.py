@@ -296,3 +296,66 @@ def test_a_marker_of_missing_people_is_not_counted():
 
 def test_a_named_index_is_a_column():
     assert counts(within(frame().set_index("name"))) == counts(within(frame()))
+
+
+def test_a_heading_may_hold_a_newline():
+    Path("a.csv").write_text(f'lon,lat,"Beds\nin 2020"\n{LON[0]},{LAT[0]},7\n')
+    assert [site["place"] for site in within("a.csv").sites] == [{"Beds\nin 2020": 7}]
+
+
+@pytest.mark.parametrize("source", ["a.gpkg", "a.shp", "a.geojson", "a.csv"])
+@pytest.mark.parametrize("output", ["b.gpkg", "b.geojson", "b.csv"])
+def test_whole_numbers_with_gaps_stay_whole(source, output):
+    long_id = 2**53 + 1
+    places = frame()[["geometry"]].assign(osm=pd.array([None, long_id]), beds=pd.array([3, None]))
+    if source == "a.csv":
+        places.to_csv(source, index=False)
+    else:
+        places.to_file(source)
+    within(source).save(output)
+    for name in source, output:
+        found = [(site["place"]["osm"], site["place"]["beds"]) for site in within(name).sites]
+        assert repr(found) == repr([(None, 3), (long_id, None)])
+
+
+@pytest.mark.parametrize("name", ["a.gpkg", "a.geojson"])
+def test_booleans_with_gaps_stay_booleans(name):
+    within(frame().assign(open=[None, True])).save(name)
+    assert repr([site["place"]["open"] for site in within(name).sites]) == "[None, True]"
+
+
+def test_an_integer_past_64_bits_keeps_its_digits():
+    within(frame().assign(big=[None, 10**30 + 1])).save("a.geojson")
+    assert within("a.geojson").sites[1]["place"]["big"] == 10**30 + 1
+
+
+@pytest.mark.parametrize("name", ["a.gpkg", "a.geojson", "a.csv"])
+@pytest.mark.parametrize(
+    "value", [pd.Timedelta("90min"), pd.Period("2020Q1"), pd.Interval(0.5, 2.5), 1 + 2j], ids=str
+)
+def test_a_type_that_a_format_lacks_is_written_as_text(name, value):
+    within(frame().assign(extra=pd.Series([value, None], dtype=object))).save(name)
+    assert [site["place"]["extra"] for site in within(name).sites] == [str(value), None]
+
+
+def test_points_near_a_lattice_are_counted_where_they_are():
+    x, y = 1000.0 * np.indices((4, 4)).reshape(2, -1)
+    x[x == 1000] = 1012
+    people = gpd.GeoDataFrame({"pop": np.ones(16)}, geometry=gpd.points_from_xy(x, y), crs=3857)
+    plan = geo.within(people, "1005m", people[:1])
+    assert plan.sites[0]["within"] == 2 and "lattice" not in " ".join(plan.notes)
+
+
+@pytest.mark.parametrize("saved", ["{:.4f}".format, "{:g}".format, np.float32, float])
+def test_a_lattice_survives_the_rounding_of_its_coordinates(saved):
+    lines = [f"{saved(9.95 + c / 120)},{saved(-49.9 - r / 120)},1" for r, c in np.ndindex(9, 14)]
+    Path("a.csv").write_text("\n".join(["lon,lat,z", *lines]))
+    assert "lie on a lattice" in " ".join(geo.sites("a.csv", "3km").notes)
+
+
+def test_nodata_is_scaled_as_its_own_band_is():
+    save_raster("a.tif", np.array([[[1, 1, 1]], [[1, 1, 1]], [[10, 32767, 90]]], "i2"), **UTM)
+    with rasterio.open("a.tif", "r+") as raster:
+        raster.colorinterp = [rasterio.enums.ColorInterp[k] for k in ("gray", "alpha", "undefined")]
+        raster.scales = [1, 1, 0.1]
+    assert geo.sites("a.tif", 1, band=2, nodata=32767).sites[0]["value"] == 9

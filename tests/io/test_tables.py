@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from fastgrid._io import formats
-from fastgrid._io.dataset import Dataset
+from fastgrid._io.dataset import RasterDataset
 
 NAN = np.nan
 THOUSANDS = ["950 1.200\n12.500 7\n", "-1.200 5\n"]
@@ -126,7 +126,7 @@ def test_faults_and_ambiguities_are_named(read, text, cause):
 @pytest.mark.parametrize("name", ["field.csv", "field.TSV"])
 def test_a_written_table_reads_back_exactly(tmp_path, name):
     values = np.array([[0, 1, 2, NAN], [1 / 3, 1e-300, -1e20, NAN], [NAN] * 4])
-    formats.write(tmp_path / name, Dataset([values]))
+    formats.write(tmp_path / name, RasterDataset([values]))
     assert_array_equal(formats.read(tmp_path / name, formats.FORMATS).band(), values)
 
 

@@ -1,25 +1,33 @@
-"""An answer about places: its records, and the files and the map that show them."""
+"""An answer as the user sees it: its records, and the files and the map that show them."""
 
+from collections.abc import Collection
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastgrid._arguments.arrays import Floats
-from fastgrid._geo.binning import binned
-from fastgrid._geo.people import Grid, People
-from fastgrid._geo.regions import Region
+from fastgrid._geo import columns
+from fastgrid._geo.answers import Answer
+from fastgrid._geo.binning import Bins
+from fastgrid._geo.people import RegularGrid
 from fastgrid._geo.ruler import convert, lonlat
-from fastgrid._geo.study import Study
 from fastgrid._io import formats, vectors
-from fastgrid._io.dataset import Dataset
+from fastgrid._io.dataset import Array, RasterDataset
 from fastgrid._io.errors import FileError, check_suffix, naming
+from fastgrid._io.features import as_column
+from fastgrid._io.georeference import as_wkt
 from fastgrid._io.output import check_output, replacing
 
-Name = str | PathLike[str]
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+    from matplotlib.figure import Figure
+
 # A user's column of one of these names gets a prefix. A GeoPackage keeps the last three for itself.
-OURS = {"site", "row", "col", "value", "within", "x", "y", "lon", "lat", "fid", "geom", "geometry"}
+RESERVED_NAMES = {
+    *("site", "row", "col", "value", "within", "x", "y", "lon", "lat"),
+    *("fid", "geom", "geometry"),
+}
 
 
 class Plan:
@@ -37,109 +45,153 @@ class Plan:
 
     __module__ = "fastgrid.geo"
 
-    def __init__(
-        self,
-        study: Study,
-        people: People,
-        xy: Floats,
-        region: Region | None = None,
-        *,
-        existing: Floats | None = None,
-        decay: str | None = None,
-    ) -> None:
-        self._study, self._people, self._xy, self._region = study, people, xy, region
-        self._existing, self._decay = np.empty((2, 0)) if existing is None else existing, decay
-        self.sites: list[dict[str, Any]] = []
-        self.notes = study.notes
-        self.total: float | None = None
-        self.before: float | None = None
-        self.covered: float | None = None
+    def __init__(self, answer: Answer) -> None:
+        self._answer = answer
+        self._study = answer.study
+        self.sites = _records_of(answer)
+        self.notes = answer.study.notes
+        coverage = answer.coverage
+        self.total = coverage.total if coverage else None
+        self.before = coverage.before if coverage else None
+        self.covered = coverage.covered if coverage else None
 
     def __repr__(self) -> str:
         return f"<Plan of {len(self.sites):,} sites>"
 
-    def _columns(self) -> dict[str, list[Any]]:
-        """Ours, and then those of the places."""
-        keys = [key for key in (self.sites[0] if self.sites else ("row", "col")) if key != "place"]
-        columns = {"site": list(range(1, len(self.sites) + 1))}
-        columns |= {key: [site[key] for site in self.sites] for key in keys}
-        if self._study.crs:
-            lon, lat = convert(self._xy, self._study.crs, lonlat())
-            columns |= {"lon": (lon - 360 * np.rint(lon / 360)).tolist(), "lat": lat.tolist()}
-        places = [site.get("place", {}) for site in self.sites]
-        for name in next(filter(None, places), ()):
-            label = name
-            while label.lower() in OURS or label.lower() in map(str.lower, columns):
-                label = f"place_{label}"
-            columns[label] = [place.get(name) for place in places]
-        return columns
-
-    def to_geopandas(self) -> Any:
-        """A GeoDataFrame of the sites, in the coordinates of the people."""
+    def to_geopandas(self) -> "GeoDataFrame":
+        """Return the sites as a GeoDataFrame, in the coordinates of the people."""
         import geopandas
 
-        crs = self._study.crs and self._study.crs.to_wkt(version="WKT2_2019")
-        return geopandas.GeoDataFrame(
-            self._columns(), geometry=geopandas.points_from_xy(*self._xy), crs=crs
-        )
+        table = {name: as_column(values) for name, values in self._table().items()}
+        geometry = geopandas.points_from_xy(*self._answer.xy)
+        crs = as_wkt(self._study.crs) if self._study.crs else None
+        return geopandas.GeoDataFrame(table, geometry=geometry, crs=crs)
 
-    def _output(self, name: Name, suffixes: Any) -> Path:
-        check_suffix(path := Path(name), suffixes)
-        check_output(path, self._study.sources.paths)
-        return path
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the sites, with the columns of `to_geopandas`.
 
-    def save(self, path: Name) -> None:
-        """Write the sites as .gpkg, .geojson or .csv."""
-        path = self._output(path, vectors.OUTPUTS)
+        Parameters
+        ----------
+        path : path
+            A .gpkg, .geojson or .csv file. An older file is replaced.
+
+        Raises
+        ------
+        ValueError
+            If the file is an input or cannot be written, or its format needs coordinates that the
+            people do not have.
+        """
+        path = self._checked_output(path, vectors.OUTPUTS)
         suffix = path.suffix.lower()
         if suffix == ".geojson" and not self._study.crs:
             raise FileError(path, "GeoJSON needs a coordinate system; give --crs, or write .csv")
-        if suffix == ".gpkg" and not self._study.is_placed:
+        if suffix == ".gpkg" and not self._study.is_georeferenced:
             raise FileError(path, "the grid has no map coordinates; write .csv")
         with replacing(path) as draft:
             if suffix == ".csv":
-                vectors.write_csv(draft, self._columns())
+                vectors.write_csv(draft, self._table())
+            elif suffix == ".geojson":
+                vectors.write_geojson(draft, self.to_geopandas())
             else:
-                vectors.write(draft, self.to_geopandas(), path)
+                vectors.write_geopackage(draft, self.to_geopandas(), replaced=path)
 
-    def save_field(self, path: Name) -> None:
-        """Write the sum around every cell, as a GeoTIFF, .asc, .npy or table."""
-        path, grid = self._output(path, formats.FIELDS), self._people
-        if not (isinstance(grid, Grid) and grid.geometry is not None):
+    def save_field(self, path: str | PathLike[str]) -> None:
+        """Write the sum around every cell, under the decay of `sites`, or else with none.
+
+        Parameters
+        ----------
+        path : path
+            A GeoTIFF, .asc, .npy or table. An older file is replaced.
+
+        Raises
+        ------
+        ValueError
+            If the file is an input or cannot be written.
+        """
+        path = self._checked_output(path, formats.FIELDS)
+        grid = self._answer.people
+        if not isinstance(grid, RegularGrid):
             with naming(path):
-                grid = binned(grid)[0]
-            self.notes.append(f"the field is on a grid of its own, with cells of {grid.unit:.3g}")
-        georeference = grid.georeference if self._study.is_placed else None
-        field = grid.field(self._decay or "uniform")
-        formats.write(path, Dataset([field], georeference=georeference, nodata=self._study.nodata))
+                grid = Bins(grid).grid
+            side = grid.cell_side
+            self.notes.append(f"the field is on a grid of its own, with cells of {side:.3g}")
+        georeference = grid.georeference if self._study.is_georeferenced else None
+        field = grid.field(self._answer.decay or "uniform")
+        formats.write(path, RasterDataset([field], georeference, self._study.nodata))
 
-    def plot(self, path: Name | None = None) -> Any:
-        """Draw a map, and return its Matplotlib figure. With a path, also write it as a PNG."""
+    def plot(self, path: str | PathLike[str] | None = None) -> "Figure":
+        """Draw a map of the people, with each disk as it lies on the ground.
+
+        Parameters
+        ----------
+        path : path, optional
+            A .png file to write it to.
+
+        Returns
+        -------
+        matplotlib.figure.Figure
+
+        Raises
+        ------
+        ValueError
+            If the file is an input or cannot be written.
+        """
         from fastgrid._geo.maps import draw
 
-        return draw(self, None if path is None else self._output(path, [".png"]))
+        return draw(self._answer, None if path is None else self._checked_output(path, [".png"]))
+
+    def _checked_output(self, name: str | PathLike[str], suffixes: Collection[str]) -> Path:
+        path = Path(name)
+        check_suffix(path, suffixes)
+        check_output(path, self._study.sources.paths)
+        return path
+
+    def _table(self) -> dict[str, list[Any]]:
+        """The records by columns: ours, and then those of the features that they stand on."""
+        table: dict[str, list[Any]] = {"site": list(range(1, len(self.sites) + 1))}
+        for key in self.sites[0] if self.sites else ("row", "col"):
+            if key != "place":
+                table[key] = [site[key] for site in self.sites]
+        if self._study.crs:
+            lon, lat = convert(self._answer.xy, self._study.crs, lonlat())
+            table["lon"] = (lon - 360 * np.rint(lon / 360)).tolist()
+            table["lat"] = lat.tolist()
+
+        places = [site.get("place", {}) for site in self.sites]
+        for name in places[0] if places else ():
+            taken = RESERVED_NAMES | {label.lower() for label in table}
+            label = name
+            while label.lower() in taken:
+                label = f"place_{label}"
+            table[label] = [place.get(name) for place in places]
+        return table
 
 
-def records_of(
-    study: Study, xy: Floats, values: dict[str, Any], places: list[Any]
-) -> list[dict[str, Any]]:
-    """`values` has a "value" or a "within" for each place, or both."""
-    grid, columns = study.everyone, {}
-    if "value" in values or not study.is_placed:
-        own = convert(xy, study.crs, grid.georeference.crs)
-        cells = grid.georeference.cells(own, grid.shape)
-        # Where there are no coordinates, only these can say where between cells a place is.
-        is_exact = not study.is_placed and (cells % 1).any()
-        columns["row"], columns["col"] = cells if is_exact else np.floor(cells + 0.5).astype(int)
-    if "value" in values:
-        columns["value"] = values["value"]
-    if study.is_placed:
-        columns["x"], columns["y"] = xy
-    if "within" in values:
-        columns["within"] = values["within"]
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    records = [dict(zip(columns, row, strict=True)) for row in rows]
-    for record, place in zip(records, places, strict=True):
-        if place is not None:
-            record["place"] = place
-    return records
+def _records_of(answer: Answer) -> list[dict[str, Any]]:
+    is_georeferenced = answer.study.is_georeferenced
+    table: dict[str, Array] = {}
+    if answer.values is not None or not is_georeferenced:
+        table["row"], table["col"] = _cells_of(answer)
+    if answer.values is not None:
+        table["value"] = answer.values
+    if is_georeferenced:
+        table["x"], table["y"] = answer.xy
+    if answer.within is not None:
+        table["within"] = answer.within
+
+    lists = {key: column.tolist() for key, column in table.items()}
+    if answer.stood_on is not None:
+        lists["place"] = columns.records_of(answer.stood_on)
+    return [dict(zip(lists, row, strict=True)) for row in zip(*lists.values(), strict=True)]
+
+
+def _cells_of(answer: Answer) -> Array:
+    """The rows and the columns of the sites, on the grid of all the people."""
+    study = answer.study
+    georeference = study.everyone.georeference
+    xy = convert(answer.xy, study.crs, georeference.crs)
+    cells = georeference.cells(xy, study.everyone.shape)
+    # With no x and y in a record, only these can say where between cells a place is.
+    if not study.is_georeferenced and (cells % 1).any():
+        return cells
+    return np.floor(cells + 0.5).astype(int)

@@ -1,7 +1,10 @@
-"""From what a user gives, a path or an object, to a raster or to features."""
+"""From what a user gives, a path or an object, to cells or to features.
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+A source's `role` is the name of the argument that it came by, such as "people" or "area".
+"""
+
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,221 +12,170 @@ from typing import Any
 import numpy as np
 
 from fastgrid._arguments import xarray
-from fastgrid._arguments.arrays import as_array, as_grid, with_nan
-from fastgrid._geo import regrid
+from fastgrid._arguments.arrays import Floats, as_array, as_grid, with_nan
 from fastgrid._geo.ruler import lonlat
 from fastgrid._io import formats, points, vectors
-from fastgrid._io.dataset import Array, Dataset, LazyCells
-from fastgrid._io.delimited import LABEL_HEADINGS, NUMERIC
+from fastgrid._io.dataset import Cells, LazyCells, RasterDataset, Scaling
+from fastgrid._io.delimited import Row
 from fastgrid._io.errors import FileError, naming
+from fastgrid._io.features import Axes, Features, numbered
 from fastgrid._io.georeference import Georeference, System, as_crs, full_turn
+from fastgrid._io.picture import Contents
 
-WEIGHT_WORDS = {"pop", "population", "people", "weight", "count", "demand", "value"}
+MAX_COORDINATE = 1e15  # in any system that is not in degrees
+# The suffixes that an error suggests for a source that may be either cells or features.
+ANY_SUFFIX = list(dict.fromkeys([*formats.FIELDS, ".png", *vectors.INPUTS]))
+
+
+def about(source: object, role: str) -> AbstractContextManager[None]:
+    """A context that gives a fault the name of its file, or else of its argument."""
+    return naming(Path(_name_of(source, role)))
+
+
+def _name_of(source: object, role: str) -> str | PathLike[str]:
+    return source if isinstance(source, str | PathLike) else role
 
 
 class Sources:
-    """Reads the inputs of one question, and remembers their files and what is worth saying."""
+    """Reads the inputs of one question, and remembers their `paths` and the `notes` on them."""
 
     def __init__(self, columns: str | Sequence[str] | None) -> None:
         names = columns.split(",") if isinstance(columns, str) else columns or ()
-        self.columns = [name.strip() for name in names]
-        if len(self.columns) not in (0, 2):
+        self._columns = [name.strip() for name in names]
+        if len(self._columns) not in (0, 2):
             raise ValueError(f"columns must be two names, as X,Y, not {columns!r}")
+        self._axis_names: dict[Path, frozenset[str]] = {}  # of each table of points
         self.paths: list[Path] = []
-        self._tables: dict[Path, set[str]] = {}  # with the names of the columns that placed each
         self.notes: list[str] = []
 
-    @contextmanager
-    def read(self, source: Any, role: str, grids: bool = False) -> Iterator[Any]:
-        """A `Dataset`, if `grids` may serve, or a GeoDataFrame. Any fault inside gets its name."""
-        is_path = isinstance(source, str | PathLike)
-        with about(source, role):
-            data = self._read_file(Path(source), grids) if is_path else _from_object(source, role)
-            if isinstance(data, Dataset) and not grids:
-                raise ValueError(
-                    "expected places: a vector file, or a table that names coordinates"
-                )
-            yield (
-                data
-                if isinstance(data, Dataset)
-                else self._located(data, source if is_path else role)
-            )
+    def read(
+        self, source: object, role: str, offered: Sequence[str] = ANY_SUFFIX
+    ) -> Contents | Features:
+        if isinstance(source, str | PathLike):
+            data = self._read_file(Path(source), offered)
+        else:
+            data = _from_object(source, role)
+        if isinstance(data, Features):
+            data = self._without_blanks(data, _name_of(source, role))
+            _check_coordinates(data)
+        return data
 
-    def check_columns(self) -> None:
-        """Once all is read. A mistyped name must not leave other columns to place a table."""
-        wanted = {name.casefold() for name in self.columns}
-        if wanted and self._tables and wanted not in self._tables.values():
-            raise FileError(next(iter(self._tables)), f"lacks one of the columns {self.columns}")
+    def read_features(self, source: object, role: str) -> Features:
+        data = self.read(source, role, vectors.INPUTS)
+        if not isinstance(data, Features):
+            raise ValueError("expected places: a vector file, or a table that names coordinates")
+        return data
 
-    def _read_file(self, path: Path, grids: bool) -> Any:
+    def check_columns_were_used(self) -> None:
+        """Call this once all is read. A mistyped name must not leave others to place a table."""
+        wanted = frozenset(name.casefold() for name in self._columns)
+        if wanted and self._axis_names and wanted not in self._axis_names.values():
+            first_table = next(iter(self._axis_names))
+            raise FileError(first_table, f"lacks one of the columns {self._columns}")
+
+    def _read_file(self, path: Path, offered: Sequence[str]) -> Contents | Features:
         self.paths.append(path)
         if path.suffix.lower() in vectors.INPUTS:
-            frame = vectors.read(path, self.columns)
-            if frame is not None:
-                if "axis_names" in frame.attrs:
-                    self._tables[path] = frame.attrs["axis_names"]
-                return frame
-        offered = [*formats.FIELDS, ".png", *vectors.INPUTS] if grids else vectors.INPUTS
-        dataset = formats.read(path, dict.fromkeys(offered))
-        self.paths += dataset.sources
-        return dataset
+            features = vectors.read(path, self._columns)
+            if features is not None:
+                if features.axis_names:
+                    self._axis_names[path] = features.axis_names
+                return features
+        contents = formats.read(path, offered)
+        self.paths += contents.sources
+        return contents
 
-    def _located(self, frame: Any, name: object) -> Any:
-        """The features that have coordinates, which must be possible ones."""
+    def _without_blanks(self, features: Features, name: object) -> Features:
+        frame = features.frame
         is_blank = frame.geometry.isna() | frame.geometry.is_empty
-        if count := is_blank.sum():
-            first = f"{frame.index.name} {is_blank.idxmax()}"
-            self.notes.append(
-                f"{name}: skipped {count:,} with no coordinates; the first is {first}"
-            )
-            frame = frame[~is_blank]
-        west, south, east, north = frame.geometry.bounds.to_numpy().T
-        in_degrees = frame.attrs.get("axes") == "lonlat" or (frame.crs and frame.crs.is_geographic)
-        for axis, values, limit in ("x", (west, east), 360), ("y", (south, north), 90):
-            is_wrong = ~(np.abs(values) <= (limit if in_degrees else 1e15))
-            for side, k in np.argwhere(is_wrong)[:1]:
-                label = {"x": "longitude", "y": "latitude"}[axis] if in_degrees else axis
-                where = f"{frame.index.name} {frame.index[k]}"
-                raise ValueError(f"{where}: the {label} cannot be {values[side][k]:g}")
-        return frame
+        if not is_blank.any():
+            return features
+        self.notes.append(
+            f"{name}: skipped {is_blank.sum():,} with no coordinates; "
+            f"the first is {frame.index.name} {is_blank.idxmax()}"
+        )
+        return features._replace(frame=frame[~is_blank])
 
 
-def about(source: Any, role: str) -> Any:
-    """A context that gives a fault the name of its file, or else of its argument."""
-    return naming(Path(source) if isinstance(source, str | PathLike) else Path(role))
+def _check_coordinates(features: Features) -> None:
+    frame = features.frame
+    if features.axes is Axes.LONLAT or (frame.crs and frame.crs.is_geographic):
+        limits = {"longitude": 360.0, "latitude": 90.0}
+    else:
+        limits = {"x": MAX_COORDINATE, "y": MAX_COORDINATE}
+    west, south, east, north = frame.geometry.bounds.to_numpy().T
+    for axis, extremes in zip(limits, [(west, east), (south, north)], strict=True):
+        for values in extremes:
+            is_possible = abs(values) <= limits[axis]
+            if not is_possible.all():
+                first = is_possible.argmin()
+                where = f"{frame.index.name} {frame.index[first]}"
+                raise ValueError(f"{where}: the {axis} cannot be {values[first]:g}")
 
 
-def _from_object(source: Any, role: str) -> Any:
-    if hasattr(source, "geometry"):
+def _from_object(source: Any, role: str) -> RasterDataset | Features:
+    if hasattr(source, "geometry"):  # It is a GeoDataFrame or a GeoSeries.
         frame = source if hasattr(source, "columns") else source.to_frame("geometry")
-        if frame.index.name not in (None, *frame.columns):
-            frame = frame.reset_index()
-        frame = frame.set_axis(range(1, len(frame) + 1)).rename_axis("feature")
-        frame.attrs = {}
-        return frame
-    if points.find_header([(1, list(map(str, getattr(source, "columns", ()))))]):
+        has_named_index = frame.index.name not in (None, *frame.columns)
+        return numbered(frame.reset_index() if has_named_index else frame)
+    headings = [str(name) for name in getattr(source, "columns", ())]
+    if points.find_header([Row(1, headings)]):
         raise ValueError("its columns name coordinates, so give it as a GeoDataFrame")
-    georeference, layers = None, [source]
-    if xarray.is_data_array(source):
-        georeference = _georeference_of(source)
-        if source.ndim == 3:
-            layers = list(
-                source.transpose(*(source.dims[k] for k in xarray.grid_order(source) or range(3)))
-            )
-    bands = [_cells_of(as_grid(layer, role), role) for layer in layers]
-    return Dataset(bands, georeference=georeference, scalings=[xarray.scaling(source)] * len(bands))
+    if not xarray.is_data_array(source):
+        return RasterDataset([_cells_of(source, role)])
+
+    georeference = _georeference_of(source)
+    layers = [source]
+    if source.ndim == 3:
+        band_axis = (xarray.grid_order(source) or [0])[0]
+        layers = list(source.transpose(source.dims[band_axis], ...))
+    bands = [_cells_of(layer, role) for layer in layers]
+    scaling = Scaling(*xarray.scaling(source))
+    return RasterDataset(bands, georeference, scalings=[scaling] * len(bands))
 
 
-def _cells_of(raster: Any, role: str) -> Any:
+def _cells_of(array: object, role: str) -> Cells:
+    raster = as_grid(array, role)
     if type(raster) is np.ndarray:
         return raster
     return LazyCells(raster.shape, float, lambda window: with_nan(as_array(raster[window], role)))
 
 
 def _georeference_of(array: Any) -> Georeference | None:
+    """That of a DataArray, if it has coordinates."""
     y, x = xarray.centres(array)
     if y is None or x is None:
         return None
+    crs = lonlat() if "lat" in y.name.lower() else None
     # rioxarray and CF keep the system in the attributes of a coordinate with no dimensions.
-    names = (
-        each.attrs.get("crs_wkt") or each.attrs.get("spatial_ref") for each in array.coords.values()
-    )
-    name = next(filter(None, names), "EPSG:4326" if "lat" in y.name.lower() else None)
-    crs = as_crs(name) if name else None
-    (top, bottom), (left, right) = xarray.edges(y), xarray.edges(x, turn=full_turn(crs))
+    for coordinate in array.coords.values():
+        if text := coordinate.attrs.get("crs_wkt") or coordinate.attrs.get("spatial_ref"):
+            crs = as_crs(text)
+            break
+    top, bottom = xarray.edges(y)
+    left, right = xarray.edges(x, turn=full_turn(crs))
     return Georeference(((right - left) / len(x), 0, left, 0, (bottom - top) / len(y), top), crs)
 
 
-def system_of(frame: Any, in_metres: bool) -> System:
-    """WKT names none, so for a radius `in_metres` it is in degrees if it can be."""
+def system_of(features: Features, in_metres: bool) -> System:
+    """WKT names no system. For a radius `in_metres`, it is taken as degrees if it can be."""
+    frame = features.frame
     if frame.crs:
         return as_crs(frame.crs.to_wkt())
-    axes = frame.attrs.get("axes")
-    is_degrees = axes == "wkt" and in_metres and (abs(frame.total_bounds) <= [180, 90] * 2).all()
-    return lonlat() if axes == "lonlat" or is_degrees else None
+    if features.axes is Axes.LONLAT:
+        return lonlat()
+    if features.axes is Axes.WKT and in_metres:
+        could_be_degrees = (abs(frame.total_bounds) <= [180, 90, 180, 90]).all()
+        return lonlat() if could_be_degrees else None
+    return None
 
 
-def as_points(frame: Any) -> tuple[Any, Array]:
-    """A row for each point, with x and y. An outline stands for a point inside it."""
+def as_points(features: Features) -> tuple[Features, Floats]:
+    """A feature for each point, and its x and y. An outline stands for a point inside it."""
     import shapely
 
-    shapes = frame.geometry.to_numpy()
+    shapes = features.frame.geometry.to_numpy().copy()
     is_outline = shapely.get_dimensions(shapes) > 0
-    shapes = shapes.copy()
     shapes[is_outline] = shapely.point_on_surface(shapes[is_outline])
     coordinates, rows = shapely.get_coordinates(shapes, return_index=True)
-    return frame.iloc[rows], coordinates.T
-
-
-def as_mask(frame: Any, crs: System) -> Dataset | None:
-    """A lattice of zeros and ones is a raster, and no list of candidates."""
-    table = frame.drop(columns=frame.geometry.name)
-    if table.shape[1] != 1 or not (frame.geom_type == "Point").all():
-        return None
-    if not (table.iloc[:, 0].isin([0, 1]) | table.iloc[:, 0].isna()).all():
-        return None
-    frame, xy = as_points(frame)
-    return regrid.as_lattice(xy, numbers_in(frame, table.columns[0]), crs)
-
-
-def picked(frame: Any, only: str) -> Any:
-    """The features with a value in a column, given as COLUMN=VALUE."""
-    name, equals, value = (part.strip() for part in only.partition("="))
-    names = {str(each).casefold(): each for each in frame.columns if each != frame.geometry.name}
-    if not equals or name.casefold() not in names:
-        known = list(names.values())
-        raise ValueError(
-            f"has no column {name!r}; give --only as COLUMN=VALUE, with one of {known}"
-        )
-    column = frame[names[name.casefold()]]
-    texts = column.map(lambda cell: f"{cell:.15g}" if isinstance(cell, float) else str(cell))
-    if not (is_picked := texts.str.strip() == value).any():
-        raise ValueError(f"no feature has {name} = {value!r}; some have {sorted({*texts})[:12]}")
-    return frame[is_picked]
-
-
-def columns_of(frame: Any) -> list[dict[str, Any]]:
-    """Each feature's own columns, with None for a missing value."""
-    table = frame.drop(columns=frame.geometry.name)
-    columns = [table[name].astype(object).where(table[name].notna(), None) for name in table]
-    rows = zip(*columns, strict=True) if columns else [()] * len(table)
-    return [dict(zip(map(str, table.columns), row, strict=True)) for row in rows]
-
-
-def weight_column(frame: Any, weight: object, is_lattice: bool) -> Any:
-    """The name of the column that weighs the points, or None if each counts once."""
-    names = [name for name in frame.columns if name != frame.geometry.name]
-    numeric = [name for name in names if _holds_numbers(frame[name])]
-    if weight is not None:
-        found = [name for name in numeric if str(name).casefold() == str(weight).casefold()]
-        if not found and weight not in (1, "1"):
-            raise ValueError(f"give --weight one of its columns of numbers, {numeric}, or 1")
-        return found[0] if found else None
-    found = [name for name in numeric if points.words_of(str(name)) & WEIGHT_WORDS]
-    if is_lattice and len(numeric) == 1 and not LABEL_HEADINGS.fullmatch(str(numeric[0])):
-        found = numeric
-    if numeric and len(found) != 1:
-        raise ValueError(
-            f"has the columns of numbers {numeric}; give --weight NAME, or --weight 1 to count "
-            "each point once"
-        )
-    return found[0] if found else None
-
-
-def _holds_numbers(column: Any) -> bool:
-    """A stray word must not turn a column of weights into one of names."""
-    if column.dtype.kind != "O":
-        return column.dtype.kind in "iuf"
-    given = column.dropna()[:1000]
-    return 2 * sum(bool(NUMERIC.fullmatch(str(cell))) for cell in given) >= max(len(given), 1)
-
-
-def numbers_in(frame: Any, name: Any) -> Array:
-    """NaN where one is missing. The parts of a feature share its number."""
-    if frame[name].dtype.kind == "O":
-        texts = frame[name].astype(object).fillna("").map(str)
-        values = points.as_numbers(frame.index, texts, frame.attrs.get("delimiter", ","))
-    else:
-        values = frame[name].to_numpy(float, na_value=np.nan)
-    shared: Array = values / np.bincount(frame.index)[frame.index]
-    return shared
+    return features._replace(frame=features.frame.iloc[rows]), coordinates.T

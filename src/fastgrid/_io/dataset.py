@@ -1,6 +1,6 @@
-"""What every reader returns and every writer takes."""
+"""Bands of numbers as a raster file holds them, and cells that are read only when asked for."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -11,13 +11,16 @@ from fastgrid._io.georeference import Georeference
 
 Array = NDArray[Any]
 Window = tuple[slice, slice]
+
 WHOLE = (slice(None), slice(None))
+FLOAT32_LIMIT = 3.4e38  # to two digits
 
 
 class LazyCells:
-    """A 2-D array whose cells are fetched a window at a time, best by `windows`, which tile it."""
+    """A 2-D array whose cells are fetched a window at a time.
 
-    ndim = 2
+    `windows`, if there are any, tile the array in the pieces that are cheapest to fetch.
+    """
 
     def __init__(
         self,
@@ -26,104 +29,102 @@ class LazyCells:
         read: Callable[[Window], Array],
         windows: Sequence[Window] = (),
     ) -> None:
-        self.shape, self.dtype, self._read, self.windows = shape, np.dtype(dtype), read, windows
+        self.shape = shape
+        self.dtype = np.dtype(dtype)
+        self.windows = windows
+        self._read = read
 
     def __getitem__(self, window: Window) -> Array:
-        rows, cols = (slice(*window[k].indices(self.shape[k])[:2]) for k in (0, 1))
-        return self._read((rows, cols)).astype(self.dtype, copy=False)
+        return self._read(clipped(window, self.shape)).astype(self.dtype, copy=False)
 
 
 Cells = Array | LazyCells
 
 
-class Dataset(NamedTuple):
-    """The numbers that a file stores, upright, and what it says about them."""
+class Scaling(NamedTuple):
+    """How a stored value becomes the number that it means."""
 
-    bands: Sequence[Cells]  # the channels of each page in turn; NaN where a cell is missing
-    pages: int = 1
-    alphas: Sequence[Array] = ()  # one for each page, or none
-    colours: str | None = None  # "grey", "RGB", "CMYK" or "bands"; None if it is no picture
-    white: int | None = None  # a shade's largest value, if the file says
-    inverted: bool = False  # zero is white
+    scale: float = 1
+    offset: float = 0
+
+
+class RasterDataset(NamedTuple):
+    """Bands of numbers, with NaN for a missing cell, and what their file says about them."""
+
+    bands: Sequence[Cells]
     georeference: Georeference | None = None
-    nodata: float | None = None  # what stood for a missing cell
-    tags: Mapping[str, Any] = {}  # to carry to an output: "icc_profile", "dpi" and "tiff"
-    sources: Sequence[Path] = ()  # other files that were read
-    scalings: Sequence[tuple[float, float]] = ()  # the scale and the offset that each band has had
-    has_control_points: bool = False  # or a sensor's model, which place it with no transform
-
-    @property
-    def is_map(self) -> bool:
-        return bool(self.georeference or self.has_control_points) or self.nodata is not None
+    nodata: float | None = None  # the value that stood for a missing cell
+    scalings: Sequence[Scaling] = ()  # what was applied to each band, or nothing
+    has_control_points: bool = False  # or a sensor's model, which places it with no transform
+    sources: Sequence[Path] = ()  # the other files that were read
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.bands[0].shape
 
+    @property
+    def is_map(self) -> bool:
+        """Whether it has a place or a nodata value, which a picture could not keep."""
+        return self.georeference is not None or self.has_control_points or self.nodata is not None
+
     def band(self, number: int | None = None, nodata: float | None = None) -> Cells:
-        """One band, counted from 1. A transparent cell is missing, and so is one of `nodata`."""
+        """One band, counted from 1. A cell whose stored value is `nodata` is missing."""
         count = len(self.bands)
         if number is None and count > 1:
             raise ValueError(f"has {count} bands where one is needed; choose with --band")
         if number is not None and number > count:
             raise ValueError(f"has no band {number}, only {count}")
-        index = (number or 1) - 1
+        index = 0 if number is None else number - 1
         cells = self.bands[index]
-        if nodata is None and not self.alphas:
+        if nodata is None:
             return cells
-        if nodata is not None and self.scalings:  # It is a value as stored.
-            nodata = nodata * self.scalings[index][0] + self.scalings[index][1]
-
-        def read(window: Window) -> Array:
-            block = cells[window]
-            missing = nodata is not None and holds_nodata(block, nodata)
-            if self.alphas:
-                missing = missing | (self.alphas[index * self.pages // count][window] == 0)
-            return np.where(missing, np.float32("nan"), block)
-
-        return LazyCells(self.shape, np.promote_types(cells.dtype, np.float32), read)
-
-    def pixels(self) -> Array:
-        """Everything, as (pages, rows, cols, channels), with alpha as the last channel."""
-        channels = len(self.bands) // self.pages
-        pages = [
-            [*self.bands[k * channels : (k + 1) * channels], *self.alphas[k : k + 1]]
-            for k in range(self.pages)
-        ]
-        return np.stack([np.dstack([gathered(cells) for cells in page]) for page in pages])
+        scale, offset = self.scalings[index] if self.scalings else Scaling()
+        marker = nodata * scale + offset
+        return with_missing(cells, lambda block, _: holds_nodata(block, marker))
 
 
-def from_pixels(pixels: Array, has_alpha: bool = False, **fields: Any) -> Dataset:
-    """Undo `Dataset.pixels`."""
-    pages = np.moveaxis(pixels, 3, 1)
-    bands = [band for page in pages for band in page[: len(page) - has_alpha]]
-    return Dataset(bands, len(pages), list(pages[:, -1]) if has_alpha else (), **fields)
+def with_missing(cells: Cells, is_missing: Callable[[Array, Window], Array]) -> LazyCells:
+    """The cells as floats, with NaN where `is_missing` says so of a block and its window."""
 
+    def read(window: Window) -> Array:
+        block = cells[window]
+        return np.where(is_missing(block, window), np.float32("nan"), block)
 
-def from_obstacles(obstacles: Array, **fields: Any) -> Dataset:
-    """A drawing, with the obstacles in black."""
-    return Dataset([obstacles.view(np.uint8)], colours="grey", white=1, inverted=True, **fields)
-
-
-def windows_of(cells: Cells) -> Sequence[Window]:
-    return getattr(cells, "windows", ()) or [(slice(0, cells.shape[0]), slice(0, cells.shape[1]))]
-
-
-def gathered(cells: Cells) -> Array:
-    if not getattr(cells, "windows", ()):
-        return cells[WHOLE]
-    whole = np.empty(cells.shape, cells.dtype)
-    for window in windows_of(cells):
-        whole[window] = cells[window]
-    return whole
+    return LazyCells(cells.shape, np.promote_types(cells.dtype, np.float32), read)
 
 
 def holds_nodata(cells: Array, nodata: float) -> Array:
-    """Find a value that marks missing cells. Programs show float32's limit to any precision."""
+    """Which cells hold a value that marks missing ones."""
     with np.errstate(over="ignore"):
         found: Array = cells == nodata
         if cells.dtype == np.float64 and np.isfinite(np.float32(nodata)):
-            found |= cells == np.float32(nodata)  # data that were float32 once
-    if 3.4e38 <= abs(nodata) < 3.41e38:
+            found |= cells == np.float32(nodata)  # The data may have been float32 once.
+    # The limit of float32 is a common marker, and programs show it to any number of digits.
+    if FLOAT32_LIMIT <= abs(nodata) < 3.41e38:
         found |= abs(cells / np.float64(nodata) - 1) < 0.003
     return found
+
+
+def clipped(window: Window, shape: tuple[int, ...]) -> Window:
+    """The same cells, by a start and a stop that lie within the shape."""
+    top, bottom, _ = window[0].indices(shape[0])
+    left, right, _ = window[1].indices(shape[1])
+    return slice(top, bottom), slice(left, right)
+
+
+def windows_of(cells: Cells) -> Sequence[Window]:
+    """The pieces in which to read all the cells."""
+    if isinstance(cells, LazyCells) and cells.windows:
+        return cells.windows
+    return [clipped(WHOLE, cells.shape)]
+
+
+def gathered(cells: Cells) -> Array:
+    """All the cells, in memory."""
+    windows = windows_of(cells)
+    if len(windows) == 1:
+        return cells[WHOLE]
+    whole = np.empty(cells.shape, cells.dtype)
+    for window in windows:
+        whole[window] = cells[window]
+    return whole

@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-_EXTRA_OF_MODULE = {"matplotlib": "plot"}
-_EXTRA_OF_MODULE |= dict.fromkeys(
-    ["geopandas", "pyogrio", "pyproj", "rasterio", "shapely"], "raster"
-)
-_EXTRA_OF_MODULE |= dict.fromkeys(["PIL", "tifffile", "yaml"], "image")
+_EXTRA_OF_MODULE = {
+    "matplotlib": "plot",
+    **dict.fromkeys(["geopandas", "pandas", "pyogrio", "pyproj", "rasterio", "shapely"], "raster"),
+    **dict.fromkeys(["PIL", "tifffile", "yaml"], "image"),
+}
 
 
 class FileError(ValueError):
@@ -51,5 +51,5 @@ def check_suffix(path: Path, known: Collection[str]) -> str:
 def check_size(shape: tuple[int, ...], limit: int) -> None:
     """Refuse a shape, as a header claims it, before anything is allocated for it."""
     if not 0 < math.prod(shape) <= limit:
-        sides = " x ".join(str(side) for k, side in enumerate(shape) if k < 2 or side > 1)
-        raise ValueError(f"has {sides} cells; the limits are 1 and {limit:,}")
+        sides = [*shape[:2], *(side for side in shape[2:] if side > 1)]
+        raise ValueError(f"has {' x '.join(map(str, sides))} cells; the limits are 1 and {limit:,}")

@@ -1,23 +1,33 @@
-"""From a raster's cells to map coordinates and back."""
+"""Coordinate systems, and the way from a raster's cells to map coordinates and back.
+
+The affine transform is (a, b, c, d, e, f), in rasterio's order:
+
+    x = a * col + b * row + c
+    y = d * col + e * row + f
+
+There, row and col are measured from the raster's outer corner. Everywhere else in this module they
+are measured from the centre of its first cell.
+"""
 
 import math
 import re
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
+
+from fastgrid._arguments.arrays import Floats
 
 if TYPE_CHECKING:
     from rasterio.crs import CRS
 
-Floats = NDArray[np.float64]
 System: TypeAlias = "CRS | None"  # the one type of coordinate system; None if there is none
 
 ALIGNMENT = 0.01  # in cells; programs round the same extent differently when they save it
 
 
 class Georeference(NamedTuple):
-    """A raster's affine transform, as six numbers, and its coordinate system."""
+    """A raster's affine transform, and its coordinate system."""
 
     transform: tuple[float, ...]
     crs: System
@@ -33,45 +43,62 @@ class Georeference(NamedTuple):
         a, b, c, d, e, f = self.transform
         x, y = xy
         if turn := full_turn(self.crs):
-            middle = self.centres((shape[0] - 1) / 2, (shape[1] - 1) / 2)[0]
-            x = x - turn * np.floor((x - middle) / turn + 0.5)
-        east, north, area = x - c, y - f, a * e - b * d
-        cells: Floats = np.array([a * north - d * east, e * east - b * north]) / area - 0.5
-        return cells
+            middle_x, _ = self.centres((shape[0] - 1) / 2, (shape[1] - 1) / 2)
+            x = x - turn * np.floor((x - middle_x) / turn + 0.5)
+        east, north = x - c, y - f
+        determinant = a * e - b * d
+        down = (a * north - d * east) / determinant
+        across = (e * east - b * north) / determinant
+        return np.array([down - 0.5, across - 0.5])
+
+    def starting_at(self, row: int, col: int) -> "Georeference":
+        """That of the part of the raster whose first cell is this one."""
+        a, b, c, d, e, f = self.transform
+        return Georeference((a, b, c + a * col + b * row, d, e, f + d * col + e * row), self.crs)
 
     def matches(self, other: "Georeference", shape: tuple[int, ...]) -> bool:
-        """Tell whether both put the cells of a raster of this shape in the same places."""
+        """Whether both put the cells of a raster of this shape in the same places."""
         if self.crs and other.crs and not same_system(self.crs, other.crs):
             return False
         a, b, _, d, e, _ = self.transform
-        corners = [0, shape[0], 0], [0, 0, shape[1]]
+        cell_side = math.sqrt(abs(a * e - b * d))
+        corners = [0, shape[0], 0], [0, 0, shape[1]]  # Three corners fix an affine transform.
         gaps = np.hypot(*(self.centres(*corners) - other.centres(*corners)))
-        return bool(gaps.max() <= ALIGNMENT * math.sqrt(abs(a * e - b * d)))
+        return bool(gaps.max() <= ALIGNMENT * cell_side)
 
 
 def full_turn(crs: System) -> float:
-    """360 degrees in the unit of x, or 0 if that is no longitude."""
-    return round(math.tau / crs.units_factor[1], 9) if crs and crs.is_geographic else 0
+    """360 degrees in the unit of x, or 0 if x is no longitude."""
+    if not (crs and crs.is_geographic):
+        return 0
+    radians_per_unit: float = crs.units_factor[1]
+    return round(math.tau / radians_per_unit, 9)
 
 
-def as_crs(name: Any) -> "CRS":
+def as_crs(name: object) -> "CRS":
+    """The system of a code, of WKT, or of another library's object."""
     import rasterio
 
     # GDAL would also take the name of a file or a URL, and fetch it.
     if isinstance(name, str) and re.match(r"\s*(https?:|ftp:|/|\.)", name, re.I):
         raise ValueError(f"{name!r} is no code of a coordinate system, such as EPSG:4326")
     try:
-        with rasterio.Env():  # which keeps GDAL from printing
+        with rasterio.Env():  # This keeps GDAL from printing.
             return rasterio.crs.CRS.from_user_input(name)
     except ValueError:
         raise ValueError(f"{name!r} is no known coordinate system, such as EPSG:4326") from None
 
 
+def as_wkt(crs: "CRS") -> str:
+    """The text by which a system is handed to pyproj and GeoPandas."""
+    return str(crs.to_wkt(version="WKT2_2019"))
+
+
 def same_system(crs: "CRS", other: "CRS") -> bool:
-    """A .prj file words the same system differently from a GeoTIFF."""
-    return bool(
-        crs is other
-        or crs == other
-        or (crs.to_epsg() and crs.to_epsg() == other.to_epsg())
-        or (crs.to_dict() and crs.to_dict() == other.to_dict() and not crs.to_epsg())
-    )
+    """Equality is not enough, as a .prj file words the same system differently from a GeoTIFF."""
+    if crs is other or crs == other:
+        return True
+    if code := crs.to_epsg():
+        return bool(code == other.to_epsg())
+    parameters = crs.to_dict()
+    return bool(parameters) and parameters == other.to_dict()

@@ -1,159 +1,214 @@
-"""Tables of points: a header that names the coordinates, and a place to a row."""
+"""Tables of points: a header that names the coordinates, and then a place in each row."""
 
 import math
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastgrid._io.dataset import Array
-from fastgrid._io.delimited import NUMERIC, WORDS, Rows, delimiter_of, numbers, split_cells
+from fastgrid._io.delimited import (
+    VALUE_WORDS,
+    Row,
+    cells_of,
+    delimiter_of,
+    looks_numeric,
+    numbers,
+)
+from fastgrid._io.features import Axes, Features, as_column
 
-TITLE_LINES = 20
-# The words that name x and y, and what kind those are. The first kind that is found counts.
-_AXES = {
-    "lonlat": ["lon lng long longitude", "lat latitude"],
-    "xy": ["x easting xcoord", "y northing ycoord"],
-    "wkt": ["wkt geometry geom"],
-    "cells": ["col", "row"],
+TITLE_LINES = 20  # A header is sought among so many.
+_MAX_HEADER_LENGTH = 10_000  # characters
+# The words that name each axis. The first kind of axes that a header names is taken.
+_AXIS_WORDS = {
+    Axes.LONLAT: [{"lon", "lng", "long", "longitude"}, {"lat", "latitude"}],
+    Axes.XY: [{"x", "easting", "xcoord"}, {"y", "northing", "ycoord"}],
+    Axes.WKT: [{"wkt", "geometry", "geom"}],
+    Axes.CELLS: [{"col"}, {"row"}],
 }
+_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")  # one that fits 64 bits, and prints as it is written
+_CODE = re.compile(r"0\d|\+|\d{16}")  # the start of digits that a float would not give back
 
 
 class Header(NamedTuple):
     line: int
-    kind: str  # of _AXES
-    columns: list[int]  # that hold the coordinates
+    axes: Axes
+    columns: list[int]  # those that hold the coordinates, x first
 
 
 def words_of(name: str) -> set[str]:
+    """The words of a name such as decimalLongitude or POINT_X, in lower case."""
     return {word.lower() for word in re.findall("[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
 
 
-def find_header(rows: Rows, given: Sequence[str] = ()) -> Header | None:
-    """The first row that names coordinates: the `given` ones if it has them."""
-    for line, names in rows:
-        if any(map(NUMERIC.fullmatch, names[:1])):
+def first_rows(lines: list[str], delimiter: str) -> list[Row]:
+    """Where a header may be. A title may have any punctuation, so each line is split by its own."""
+    return [
+        Row(number, cells_of(line[:_MAX_HEADER_LENGTH], delimiter_of(line) or delimiter))
+        for number, line in enumerate(lines[:TITLE_LINES], 1)
+    ]
+
+
+def find_header(rows: list[Row], given: Sequence[str] = ()) -> Header | None:
+    """The first row that names coordinates. If it has both `given` names, those are the ones."""
+    for row in rows:
+        if row.cells and looks_numeric(row.cells[0]):
             return None
-        folded = [name.casefold() for name in names]
+        folded = [name.casefold() for name in row.cells]
         chosen = [folded.index(name.casefold()) for name in given if name.casefold() in folded]
-        for kind, axes in _AXES.items():
-            among = chosen if len(chosen) == 2 else range(len(names))
-            found = [_naming(axis.split(), {k: names[k] for k in among}) for axis in axes]
-            if all(found) and len({columns[0] for columns in found}) == len(axes):
-                if len(rivals := max(found, key=len)) > 1:
-                    listed = " and ".join(names[k] for k in rivals)
-                    raise ValueError(f"line {line}: {listed} name one axis; give --columns X,Y")
-                return Header(line, kind, [columns[0] for columns in found])
         if len(chosen) == 2:
-            return Header(line, "xy", chosen)
+            return _header_among(row, chosen) or Header(row.line, Axes.XY, chosen)
+        if header := _header_among(row, range(len(folded))):
+            return header
     return None
 
 
-def _naming(words: list[str], names: dict[int, str]) -> list[int]:
+def _header_among(row: Row, columns: Iterable[int]) -> Header | None:
+    """The header that a row makes, if some of these columns name coordinates."""
+    names = {k: row.cells[k] for k in columns}
+    for axes, axis_words in _AXIS_WORDS.items():
+        matches = [_columns_named(words, names) for words in axis_words]
+        firsts = [found[0] for found in matches if found]
+        if len(set(firsts)) < len(axis_words):  # Each axis needs a column of its own.
+            continue
+        rivals = max(matches, key=len)
+        if len(rivals) > 1:
+            listed = " and ".join(names[k] for k in rivals)
+            raise ValueError(f"line {row.line}: {listed} name one axis; give --columns X,Y")
+        return Header(row.line, axes, firsts)
+    return None
+
+
+def _columns_named(words: set[str], names: dict[int, str]) -> list[int]:
     """The columns whose whole name is one of the words, or else those with one among theirs."""
     exact = [k for k, name in names.items() if name.lower() in words]
-    return exact or [k for k, name in names.items() if words_of(name).intersection(words)]
+    return exact or [k for k, name in names.items() if words_of(name) & words]
 
 
-def first_rows(lines: list[str], delimiter: str) -> Rows:
-    """Where a header may be. A title may have any punctuation, so each line is split by its own."""
-    rows = []
-    for number, line in enumerate(lines[:TITLE_LINES], 1):
-        mark = delimiter_of(line) or delimiter
-        rows.append((number, next(split_cells([line[:10_000]], mark))[1]))
-    return rows
-
-
-def check_no_names(rows: Rows, width: int) -> None:
+def check_no_names(rows: list[Row], width: int) -> None:
     """Refuse a header that describes its columns. A series such as V1, V2 or A, B does not."""
     for line, names in rows:
-        if any(map(NUMERIC.fullmatch, names)):
+        if any(map(looks_numeric, names)):
             return
-        stems = {re.sub(r"[\d\W_]", "", name).lower() for name in names} - {*WORDS}
-        if abs(len(names) - width) <= 1 and len(stems) > 1 and max(map(len, stems)) > 2:
+        stems = {re.sub(r"[\d\W_]", "", name).lower() for name in names} - VALUE_WORDS.keys()
+        is_descriptive = len(stems) > 1 and max(map(len, stems)) > 2
+        if is_descriptive and abs(len(names) - width) <= 1:
             raise ValueError(
                 f"line {line} names the columns, but no coordinates; for points give --columns "
                 "X,Y, or for a grid delete the header"
             )
 
 
-def to_frame(rows: Rows, header: Header, delimiter: str) -> Any:
-    """A GeoDataFrame, indexed by line. A row with no coordinates has no geometry."""
+def to_features(rows: list[Row], header: Header, delimiter: str | None) -> Features:
+    """A feature for each row under the header. A row with no coordinates has no geometry."""
     import geopandas
 
-    names = next(cells for line, cells in rows if line == header.line)
-    rows = [(line, cells) for line, cells in rows if line > header.line and any(cells)]
-    rows = [row for row in rows if not _is_remark(row[1], len(names))]
-    for line, cells in rows:
-        if any(cells[len(names) :]) or any(names[len(cells) :]):
-            raise ValueError(f"line {line} has {len(cells)} cells, but the header has {len(names)}")
-    lines = [line for line, _ in rows]
-    texts = [[cells[k] if k < len(cells) else "" for _, cells in rows] for k in range(len(names))]
-    columns, seen = {}, Counter[str]()
+    # A heading may hold a newline, and its row then has the number of its last line.
+    (_, names), *rows = (row for row in rows if row.line >= header.line)
+    rows = _data_rows(rows, names)
+    lines = [row.line for row in rows]
+    texts = [[row.cells[k] for row in rows] for k in range(len(names))]
+
+    columns = {}
+    uses = Counter[str]()
     for k, name in enumerate(names):
         if name and k not in header.columns:
-            seen[name] += 1
-            label = name if seen[name] == 1 else f"{name}.{seen[name]}"
+            uses[name] += 1
+            label = name if uses[name] == 1 else f"{name}.{uses[name]}"
             columns[label] = _typed(lines, texts[k], delimiter)
 
-    axes = [texts[k] for k in header.columns]
-    if header.kind == "wkt":
-        geometry = geopandas.GeoSeries.from_wkt(
-            [text or None for text in axes[0]], on_invalid="ignore"
-        )
-        for k in np.flatnonzero(geometry.isna() & np.array(axes[0], bool))[:1]:
-            raise ValueError(f"line {lines[k]}: {axes[0][k][:40]!r} is not WKT")
+    if header.axes is Axes.WKT:
+        geometry = _from_wkt(lines, texts[header.columns[0]])
     else:
-        x, y = (_coordinates(lines, axis, delimiter, header.kind) for axis in axes)
-        _check_no_totals(rows, x, y, columns)
-        geometry = geopandas.points_from_xy(x, -y if header.kind == "cells" else y)
+        x, y = (_coordinates(lines, texts[k], delimiter, header.axes) for k in header.columns)
+        _check_no_totals(rows, x, y, columns.values())
+        geometry = geopandas.points_from_xy(x, -y if header.axes is Axes.CELLS else y)
         geometry[np.isnan(x + y)] = None
     frame = geopandas.GeoDataFrame(columns, geometry=geometry).set_axis(lines).rename_axis("line")
-    axis_names = {names[k].casefold() for k in header.columns}
-    frame.attrs.update(axes=header.kind, axis_names=axis_names, delimiter=delimiter)
-    return frame
+    axis_names = frozenset(names[k].casefold() for k in header.columns)
+    return Features(frame, header.axes, axis_names, delimiter)
+
+
+def _data_rows(rows: list[Row], names: list[str]) -> list[Row]:
+    """The rows of places, each with at least a cell for every name."""
+    width = len(names)
+    found = []
+    for row in rows:
+        line, cells = row
+        if _is_remark(cells, width):
+            continue
+        if any(cells[width:]) or any(names[len(cells) :]):
+            raise ValueError(f"line {line} has {len(cells)} cells, but the header has {width}")
+        if len(cells) < width:
+            row = Row(line, cells + [""] * (width - len(cells)))
+        found.append(row)
+    return found
 
 
 def _is_remark(cells: list[str], width: int) -> bool:
-    """A comment, or a row of HXL tags such as #geo+lat."""
-    is_tags = all(re.match(r"#[a-z]|$", cell) for cell in cells)
-    return is_tags or (len(cells) != width and cells[0].startswith("#"))
+    """Whether a row is empty, a comment, or HXL tags such as #geo+lat."""
+    if all(not cell or re.match("#[a-z]", cell) for cell in cells):
+        return True
+    return len(cells) != width and cells[0].startswith("#")
 
 
-def as_numbers(lines: Sequence[int], texts: Sequence[str], delimiter: str) -> Array:
-    cells = [
-        (line, [text.partition(" #")[0].strip()]) for line, text in zip(lines, texts, strict=True)
+def as_numbers(lines: Iterable[int], texts: Iterable[str], delimiter: str | None) -> Array:
+    """A column as float64. A cell may end in a comment."""
+    rows = [
+        Row(line, [text.partition(" #")[0].strip()])
+        for line, text in zip(lines, texts, strict=True)
     ]
-    return numbers(cells, delimiter)[:, 0] if cells else np.empty(0)
+    return numbers(rows, delimiter)[:, 0] if rows else np.empty(0)
 
 
-def _coordinates(lines: list[int], texts: list[str], delimiter: str, kind: str) -> Array:
+def _coordinates(lines: list[int], texts: list[str], delimiter: str | None, axes: Axes) -> Array:
     texts = ["" if text.startswith("# ") or text.lower() == "null" else text for text in texts]
-    if kind == "lonlat":  # Degrees have no thousands, so either mark is decimal.
+    if axes is Axes.LONLAT:
+        # Degrees have no thousands, so either mark is decimal. Four more zeros put that past doubt.
         texts = [re.sub(r"^([-+]?\d+)[.,]?(\d*)$", r"\1.\g<2>0000", text) for text in texts]
     return as_numbers(lines, texts, delimiter)
 
 
-def _typed(lines: list[int], texts: list[str], delimiter: str) -> Any:
-    """Numbers where that changes none of them, as it would a code such as 007; or else text."""
-    given = [text for text in texts if text.lower() not in WORDS]
-    if given and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", text) for text in texts):
-        return np.array(texts).astype(np.int64)
-    if given and not any(re.match(r"0\d|\+|\d{16}", text) for text in given):
+def _from_wkt(lines: list[int], texts: list[str]) -> Any:
+    import geopandas
+
+    geometry = geopandas.GeoSeries.from_wkt([text or None for text in texts], on_invalid="ignore")
+    for line, text, is_missing in zip(lines, texts, geometry.isna(), strict=True):
+        if text and is_missing:
+            raise ValueError(f"line {line}: {text[:40]!r} is not WKT")
+    return geometry
+
+
+def _typed(lines: list[int], texts: list[str], delimiter: str | None) -> Any:
+    """A column as numbers, unless that would change one, such as the code 007. Then it is text."""
+    given = [text for text in texts if text.lower() not in VALUE_WORDS]
+    if given and all(_INTEGER.fullmatch(text) or _is_missing(text) for text in texts):
+        return as_column([None if _is_missing(text) else int(text) for text in texts])
+    if given and not any(map(_CODE.match, given)):
         with suppress(ValueError):
             return as_numbers(lines, texts, delimiter)
     return np.array([text or None for text in texts], object)
 
 
-def _check_no_totals(rows: Rows, x: Array, y: Array, columns: dict[str, Any]) -> None:
-    def is_total(values: Array) -> bool:
-        is_numeric = values.dtype != object and values[-1] != 0
-        return is_numeric and math.isclose(values[-1], np.nansum(values[:-1]), rel_tol=1e-3)
+def _is_missing(text: str) -> bool:
+    return math.isnan(VALUE_WORDS.get(text.lower(), 0))
 
-    if len(rows) > 2 and is_total(x) and is_total(y):
+
+def _check_no_totals(rows: list[Row], x: Array, y: Array, columns: Iterable[Any]) -> None:
+    """Refuse a last row that sums the coordinates, and says so or sums another column too."""
+    import pandas
+
+    def ends_in_total(column: Any) -> bool:
+        series = pandas.Series(column)
+        if series.dtype.kind not in "if":
+            return False
+        values = series.to_numpy(float, na_value=np.nan)
+        return values[-1] != 0 and math.isclose(values[-1], np.nansum(values[:-1]), rel_tol=1e-3)
+
+    if len(rows) > 2 and ends_in_total(x) and ends_in_total(y):
         line, cells = rows[-1]
-        if any(map(is_total, columns.values())) or re.search(r"(?i)total|sum\b", " ".join(cells)):
+        if any(map(ends_in_total, columns)) or re.search(r"(?i)total|sum\b", " ".join(cells)):
             raise ValueError(f"line {line} holds the totals of the lines above; delete it")

@@ -11,8 +11,18 @@ import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.io import DatasetReader
 
-from fastgrid._io.dataset import Array, Cells, Dataset, LazyCells, Window, holds_nodata, windows_of
+from fastgrid._io.dataset import (
+    FLOAT32_LIMIT,
+    Array,
+    LazyCells,
+    RasterDataset,
+    Scaling,
+    Window,
+    holds_nodata,
+    windows_of,
+)
 from fastgrid._io.delimited import decimal_mark
 from fastgrid._io.errors import FileError, check_size
 from fastgrid._io.georeference import Georeference
@@ -23,49 +33,35 @@ _ASCII_HEADER = re.compile(r"\s*(ncols|nrows|[xy]ll|cellsize|d[xy]|nodata_value)
 _NODATA_TOLERANCE = 5e-7
 
 
-def read(path: Path, pages: Sequence[int] = (1,)) -> Dataset:
-    """Open the bands of a raster, and of those pages of a TIFF, counted from 1."""
+def read(path: Path, pages: Sequence[int] = (1,)) -> RasterDataset:
+    """Open the bands of a raster. For a TIFF, they are those of some `pages`, counted from 1."""
     path.open("rb").close()  # The system names a missing or forbidden file better than GDAL.
     try:
         if _is_ascii(path):
             # Left to guess the type, GDAL would round the nodata value to float32.
             first = _open(path, "r", DATATYPE="Float64")
-            bands: list[Cells] = [_ascii_cells(path, first)]
-            others = []
+            dataset = RasterDataset([_ascii_cells(path, first)])
         else:
             first, *others = (_open(path, "r", page) for page in pages)
-            bands = [band for page in (first, *others) for band in _tiff_bands(path, page)]
+            dataset = _tiff_bands(path, [first, *others])
     except RasterioError as error:
         kind = "an ESRI ASCII grid (ncols first, and no BOM)" if _is_ascii(path) else "a TIFF file"
         raise ValueError(f"cut off, or not {kind}") from error
     is_placed = first.crs or not first.transform.is_identity
-    georeference = Georeference(first.transform[:6], first.crs or None) if is_placed else None
-    sources = [Path(name) for name in first.files]
-    return Dataset(
-        bands,
-        georeference=georeference,
+    control_points, _ = first.gcps
+    return dataset._replace(
+        georeference=Georeference(first.transform[:6], first.crs or None) if is_placed else None,
         nodata=first.nodata,
-        sources=sources,
-        scalings=[
-            pair
-            for page in (first, *others)
-            for pair in zip(page.scales, page.offsets, strict=True)
-        ],
-        has_control_points=bool(first.gcps[0] or first.rpcs),
+        has_control_points=bool(control_points or first.rpcs),
+        sources=[Path(name) for name in first.files],
     )
 
 
 def changes_values(path: Path) -> bool:
     """Whether GDAL knows of a mask, a scale or an offset."""
     with _open(path, "r") as raster:
-        return _has_mask(raster, 1) or {*raster.scales} != {1} or {*raster.offsets} != {0}
-
-
-def write(path: Path, dataset: Dataset) -> None:
-    """Write one band as float64."""
-    # A value such as 0 or 255 may also be a true result, which must not read as missing.
-    if dataset.nodata is None or not _write(path, dataset, dataset.nodata):
-        _write(path, dataset, math.nan)
+        is_scaled = any(_scaling(raster, band) != Scaling() for band in raster.indexes)
+        return is_scaled or _has_mask(raster, 1)
 
 
 def _is_ascii(path: Path) -> bool:
@@ -74,60 +70,82 @@ def _is_ascii(path: Path) -> bool:
 
 def _open(path: Path, mode: str, page: int = 1, **options: Any) -> Any:
     name = path.absolute() if page == 1 else f"GTIFF_DIR:{page}:{path.absolute()}"
+    driver = "AAIGrid" if _is_ascii(path) else "GTiff"
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
-        return rasterio.open(name, mode, "AAIGrid" if _is_ascii(path) else "GTiff", **options)
+        return rasterio.open(name, mode, driver, **options)
 
 
 def _bounds(window: Window) -> tuple[tuple[int, int], ...]:
     return tuple((span.start, span.stop) for span in window)
 
 
-def _has_mask(raster: Any, band: int) -> bool:
+def _scaling(raster: DatasetReader, band: int) -> Scaling:
+    return Scaling(raster.scales[band - 1], raster.offsets[band - 1])
+
+
+def _has_mask(raster: DatasetReader, band: int) -> bool:
     """Whether GDAL's mask is one of its own, rather than the band's nodata or alpha."""
     flags = raster.mask_flag_enums[band - 1]
-    return flags != [MaskFlags.nodata] and not {MaskFlags.all_valid, MaskFlags.alpha} & {*flags}
+    if MaskFlags.all_valid in flags or MaskFlags.alpha in flags:
+        return False
+    return bool(flags != [MaskFlags.nodata])
 
 
-def _tiff_bands(path: Path, raster: Any) -> list[LazyCells]:
-    check_size(raster.shape, MAX_RASTER_CELLS)
-    if raster.dtypes[0].startswith("complex"):
-        raise ValueError("holds complex values, not real numbers")
-    alphas = [k for k in raster.indexes[1:] if raster.colorinterp[k - 1] == ColorInterp.alpha]
-    return [_tiff_band(path, raster, k, alphas) for k in raster.indexes if k not in alphas]
+def _reads_as_nodata(values: Array, nodata: float) -> Array:
+    if values.dtype.kind != "f" or not 0 < abs(nodata) < FLOAT32_LIMIT:
+        return holds_nodata(values, nodata)
+    margin = _NODATA_TOLERANCE * abs(nodata)
+    return (values >= nodata - margin) & (values <= nodata + margin)
 
 
-def _tiff_band(path: Path, raster: Any, band: int, alphas: list[int]) -> LazyCells:
-    """GDAL shows only one of a band's markers of missing cells, so each is applied here."""
-    scale, offset = raster.scales[band - 1], raster.offsets[band - 1]
-    nodata, is_scaled = raster.nodatavals[band - 1], (scale, offset) != (1, 0)
+def _tiff_bands(path: Path, pages: list[DatasetReader]) -> RasterDataset:
+    """Every band but the alphas, which only mark missing cells."""
+    bands, scalings = [], []
+    for page in pages:
+        check_size(page.shape, MAX_RASTER_CELLS)
+        if page.dtypes[0].startswith("complex"):
+            raise ValueError("holds complex values, not real numbers")
+        alphas = [k for k in page.indexes[1:] if page.colorinterp[k - 1] == ColorInterp.alpha]
+        for band in page.indexes:
+            if band not in alphas:
+                bands.append(_tiff_band(path, page, band, alphas))
+                scalings.append(_scaling(page, band))
+    return RasterDataset(bands, scalings=scalings)
+
+
+def _tiff_band(path: Path, raster: DatasetReader, band: int, alphas: list[int]) -> LazyCells:
+    """Nodata, alpha and a mask may all mark missing cells. GDAL would apply only one of them."""
+    nodata = raster.nodatavals[band - 1]
+    scaling = _scaling(raster, band)
+    is_scaled = scaling != Scaling()
     dtype = np.float64 if is_scaled else np.promote_types(raster.dtypes[band - 1], np.float32)
 
     def read_window(window: Window) -> Array:
         bounds = _bounds(window)
         try:
             stored: Array = raster.read(band, window=bounds)
-            missing = [raster.read(alpha, window=bounds) == 0 for alpha in alphas]
+            marks = [raster.read(alpha, window=bounds) == 0 for alpha in alphas]
             if _has_mask(raster, band):
-                missing.append(raster.read_masks(band, window=bounds) == 0)
+                marks.append(raster.read_masks(band, window=bounds) == 0)
         except RasterioError as error:
             raise FileError(path, f"cut off or damaged ({error.__cause__ or error})") from error
         if nodata is not None and not math.isnan(nodata):
-            missing.append(_reads_as(stored, nodata))
+            marks.append(_reads_as_nodata(stored, nodata))
         block = stored.astype(dtype, copy=False)
-        for marked in missing:
-            np.putmask(block, marked, np.nan)
-        return block * scale + offset if is_scaled else block
+        for is_missing in marks:
+            np.putmask(block, is_missing, np.nan)
+        return block * scaling.scale + scaling.offset if is_scaled else block
 
     return LazyCells(raster.shape, dtype, read_window)
 
 
-def _ascii_cells(path: Path, raster: Any) -> Array:
+def _ascii_cells(path: Path, raster: DatasetReader) -> Array:
     """Parse the values with NumPy: GDAL reads a word as 0 and shifts the cells of a short row."""
     check_size(raster.shape, MAX_CELLS)
     text = path.read_text(encoding="utf-8")
     lines = ["" if _ASCII_HEADER.match(line) else line for line in text.split("\n")]
     if "," in text:
-        decimal_mark("\n".join(lines), ",")
+        decimal_mark("\n".join(lines), ",")  # This refuses commas that could separate thousands.
     rows = []
     for number, line in enumerate(lines, 1):
         try:
@@ -135,51 +153,58 @@ def _ascii_cells(path: Path, raster: Any) -> Array:
         except ValueError:
             raise ValueError(f"line {number}: expected numbers between spaces") from None
     values = np.concatenate(rows)
-    if values.size != math.prod(raster.shape):
-        height, width = raster.shape
+    height, width = raster.shape
+    if values.size != height * width:
         raise ValueError(f"has {values.size} values, but its header says {height} x {width}")
     if raster.nodata is not None:
-        np.putmask(values, _reads_as(values, raster.nodata), np.nan)
-    return values.reshape(raster.shape)
+        np.putmask(values, _reads_as_nodata(values, raster.nodata), np.nan)
+    return values.reshape(height, width)
 
 
-def _reads_as(values: Array, nodata: float) -> Array:
-    if values.dtype.kind != "f" or not 0 < abs(nodata) < 3.4e38:
-        return holds_nodata(values, nodata)
-    margin = _NODATA_TOLERANCE * abs(nodata)
-    return (values >= nodata - margin) & (values <= nodata + margin)
+def write(path: Path, dataset: RasterDataset) -> None:
+    """Write one band as float64.
 
-
-def _write(path: Path, dataset: Dataset, nodata: float) -> bool:
-    """Write the raster, or stop and return False on meeting a value that reads as `nodata`."""
-    (cells,), (height, width) = dataset.bands, dataset.shape
-    profile: dict[str, Any] = {"height": height, "width": width, "count": 1, "nodata": nodata}
-    if dataset.georeference:
-        transform, profile["crs"] = dataset.georeference
-        profile["transform"] = rasterio.Affine(*transform)
-    if _is_ascii(path):
-        check_size((height, width), MAX_CELLS)
-        affine = profile.setdefault("transform", rasterio.Affine(1, 0, 0, 0, -1, height))
-        if affine.b or affine.d or affine.a < 0 or affine.e > 0:
-            raise ValueError("cannot hold a rotated or mirrored raster; write a GeoTIFF")
-        profile["significant_digits"] = 17
-    else:
-        profile["tiled"] = True  # Strips of a wide raster would be rewritten for every window.
+    A nodata value such as 0 or 255 may also be a true result, which must not read as missing. If
+    one turns up, the raster is written again with NaN as its nodata value.
+    """
     try:
-        with _open(path, "w", dtype="float64", **profile) as raster:
-            for window in windows_of(cells):
-                block = cells[window]
-                if _reads_as(block, nodata).any():
-                    return False
-                filled = np.where(np.isnan(block), nodata, block)
-                raster.write(filled[None], window=_bounds(window))
+        is_written = dataset.nodata is not None and _try_write(path, dataset, dataset.nodata)
+        if not is_written:
+            _try_write(path, dataset, math.nan)
         if not _is_ascii(path):
             _check_whole(path)
     except Exception as error:  # What closing a dataset raises has no public class.
         if not type(error).__module__.startswith("rasterio"):
             raise
         raise ValueError(f"could not be written ({error.__cause__ or error})") from error
+
+
+def _try_write(path: Path, dataset: RasterDataset, nodata: float) -> bool:
+    """Write the raster, or stop and return False on meeting a value that reads as `nodata`."""
+    (cells,) = dataset.bands
+    with _open(path, "w", nodata=nodata, **_profile(path, dataset)) as raster:
+        for window in windows_of(cells):
+            block = cells[window]
+            if _reads_as_nodata(block, nodata).any():
+                return False
+            filled = np.where(np.isnan(block), nodata, block)
+            raster.write(filled[None], window=_bounds(window))
     return True
+
+
+def _profile(path: Path, dataset: RasterDataset) -> dict[str, Any]:
+    height, width = dataset.shape
+    profile: dict[str, Any] = {"height": height, "width": width, "count": 1, "dtype": "float64"}
+    if dataset.georeference:
+        profile["transform"] = rasterio.Affine(*dataset.georeference.transform)
+        profile["crs"] = dataset.georeference.crs
+    if not _is_ascii(path):
+        return profile | {"tiled": True}  # A wide raster's strips would be rewritten many times.
+    check_size(dataset.shape, MAX_CELLS)
+    affine = profile.setdefault("transform", rasterio.Affine(1, 0, 0, 0, -1, height))
+    if affine.b or affine.d or affine.a < 0 or affine.e > 0:
+        raise ValueError("cannot hold a rotated or mirrored raster; write a GeoTIFF")
+    return profile | {"significant_digits": 17}
 
 
 def _check_whole(path: Path) -> None:

@@ -1,4 +1,4 @@
-"""Files of places, to a GeoDataFrame and back. Its index says where in the file each one is."""
+"""Files of places: vector files, through GeoPandas and pyogrio, and tables of points."""
 
 import csv
 import io
@@ -6,124 +6,183 @@ import json
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from fastgrid._io import points
-from fastgrid._io.delimited import delimiter_of, split_cells, split_lines
+from fastgrid._io.delimited import Row, cells_of, delimiter_of, split_lines, split_rows
+from fastgrid._io.features import Features, as_column, numbered
 from fastgrid._io.georeference import as_crs
 
-TABLES = (".csv", ".tsv", ".txt")
-# GDAL picks a driver by content, and some of its drivers follow links, so the content is checked.
-_SIGNATURES = {".gpkg": b"SQLite format 3", ".shp": b"\0\0\x27\x0a", ".xlsx": b"PK"}
-_WRONG_CONTENT = AttributeError, LookupError, OverflowError, TypeError, ValueError
-INPUTS = (".gpkg", ".shp", ".geojson", ".json", ".xlsx", *TABLES)
+if TYPE_CHECKING:
+    from geopandas import GeoDataFrame
+
+_TABLES = (".csv", ".tsv", ".txt")
+INPUTS = (".gpkg", ".shp", ".geojson", ".json", ".xlsx", *_TABLES)
 OUTPUTS = (".gpkg", ".geojson", ".csv")
 
+# GDAL picks a driver by content, and some of its drivers follow links, so the content is checked.
+_SIGNATURES = {".gpkg": b"SQLite format 3", ".shp": b"\0\0\x27\x0a", ".xlsx": b"PK"}
+# What is raised by JSON that is valid, but does not have the form of GeoJSON.
+_WRONG_CONTENT = AttributeError, LookupError, OverflowError, TypeError, ValueError
+_FORMULA_STARTS = tuple("=+-@\t\r\n")
 
-def read(path: Path, columns: Sequence[str] = ()) -> Any:
-    """None for a table of cells."""
+
+def read(path: Path, columns: Sequence[str] = ()) -> Features | None:
+    """None means that the file is a table of cells. `columns` may name a table's coordinates."""
     suffix = path.suffix.lower()
-    if suffix in TABLES:
+    if suffix in _TABLES:
         return _read_table(path, columns)
     if suffix not in _SIGNATURES:
-        return _numbered(_read_geojson(path))
-    import pyogrio
-
+        return numbered(_read_geojson(path))
     with path.open("rb") as file:
         if not file.read(16).startswith(_SIGNATURES[suffix]):
             raise ValueError(f"cut off, or not a {suffix} file")
     try:
         if suffix == ".xlsx":
             return _read_workbook(path.absolute(), columns)
-        layers = [name for name, kind in pyogrio.list_layers(path.absolute()) if kind]
-        if len(layers) != 1:
-            raise ValueError(f"has the layers {layers}, where one is needed; export that one")
-        return _numbered(pyogrio.read_dataframe(path.absolute(), layers[0]))
-    except RuntimeError as error:  # which all of pyogrio's are
+        return numbered(_read_layer(path.absolute()))
+    except RuntimeError as error:  # It is the base of all pyogrio's errors.
         raise ValueError(f"cut off or damaged ({error})") from error
 
 
-def _numbered(frame: Any) -> Any:
-    return frame.set_axis(range(1, len(frame) + 1)).rename_axis("feature")
-
-
-def _read_table(path: Path, columns: Sequence[str]) -> Any:
-    text = path.read_text(encoding="utf-8-sig")
-    lines, delimiter = split_lines(text)
-    if not (header := points.find_header(points.first_rows(lines, delimiter), columns)):
-        width = len(next(split_cells(lines[-1:], delimiter))[1])
-        points.check_no_names(points.first_rows(lines, delimiter), width)
-        return None
-    written, start = io.StringIO(text).readlines(), header.line - 1
-    if mark := delimiter_of(written[start]):
-        lines, delimiter = written, mark  # A name may hold a # or a newline.
-    rows = list(split_cells(lines, delimiter, start))
-    widths = {line.count(delimiter) for line in lines[start:] if line.strip()}
-    if len(widths) == 1 and len(rows) < len(lines) - start:  # Quotes that join whole rows are text.
-        rows = list(split_cells(lines, delimiter, start, quotechar=None))
-    return points.to_frame(rows, header, delimiter)
-
-
-def _read_workbook(path: Path, columns: Sequence[str]) -> Any:
+def _read_layer(path: Path) -> "GeoDataFrame":
     import pyogrio
 
-    frames = {}
+    layers = [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
+    if len(layers) != 1:
+        raise ValueError(f"has the layers {layers}, where one is needed; export that one")
+    frame = pyogrio.read_dataframe(path, layers[0], fid_as_index=True)
+
+    # pyogrio gives whole numbers and booleans with gaps as floats, so it reads those again,
+    # without the features that have no value.
+    layer = pyogrio.read_info(path, layers[0])
+    for name, dtype in zip(layer["fields"], layer["dtypes"], strict=True):
+        if dtype.startswith(("int", "bool")) and frame[name].hasnans:
+            known = frame.index[frame[name].notna()]
+            exact = pyogrio.read_dataframe(
+                path, layers[0], columns=[name], fids=known, read_geometry=False, fid_as_index=True
+            )
+            frame[name] = exact[name].convert_dtypes()
+    return frame
+
+
+def _read_table(path: Path, columns: Sequence[str]) -> Features | None:
+    text = path.read_text(encoding="utf-8-sig")
+    lines, delimiter = split_lines(text)
+    first_rows = points.first_rows(lines, delimiter)
+    header = points.find_header(first_rows, columns)
+    if header is None:
+        points.check_no_names(first_rows, width=len(cells_of(lines[-1], delimiter)))
+        return None
+
+    # A place's name may hold a # or a newline, so the lines are taken as written where they can be.
+    start = header.line - 1
+    written = io.StringIO(text).readlines()
+    if header_delimiter := delimiter_of(written[start]):
+        lines = written
+        delimiter = header_delimiter
+    rows = list(split_rows(lines, delimiter, start))
+
+    # If every line is a whole row by itself, quotes that join lines are only part of the text.
+    delimiter_counts = {line.count(delimiter) for line in lines[start:] if line.strip()}
+    if len(delimiter_counts) == 1 and len(rows) < len(lines) - start:
+        rows = list(split_rows(lines, delimiter, start, quotechar=None))
+    return points.to_features(rows, header, delimiter)
+
+
+def _read_workbook(path: Path, columns: Sequence[str]) -> Features:
+    import pyogrio
+
+    found = {}
     for sheet, _ in pyogrio.list_layers(path):
-        cells = pyogrio.read_dataframe(path, sheet, HEADERS="DISABLE", FIELD_TYPES="STRING")
-        rows = list(enumerate(cells.fillna("").map(str.strip).to_numpy().tolist(), 1))
+        table = pyogrio.read_dataframe(path, sheet, HEADERS="DISABLE", FIELD_TYPES="STRING")
+        texts = table.fillna("").map(str.strip).to_numpy().tolist()
+        rows = [Row(line, cells) for line, cells in enumerate(texts, 1)]
         if header := points.find_header(rows[: points.TITLE_LINES], columns):
-            frames[sheet] = points.to_frame(rows, header, "")
-    if len(frames) > 1:
-        raise ValueError(f"has coordinates on the sheets {list(frames)}; keep one")
-    if not frames:
+            found[sheet] = points.to_features(rows, header, delimiter=None)
+    if len(found) > 1:
+        raise ValueError(f"has coordinates on the sheets {list(found)}; keep one")
+    if not found:
         raise ValueError("no header names coordinates; give --columns X,Y")
-    return frames.popitem()[1]
+    (features,) = found.values()
+    return features
 
 
-def _read_geojson(path: Path) -> Any:
+def _read_geojson(path: Path) -> "GeoDataFrame":
+    """GDAL is not used here, since it would fetch a coordinate system that is given as a link."""
     import geopandas
     import shapely
 
     text = path.read_text(encoding="utf-8-sig")
     try:
         root = json.loads(text)
-        features = root.get("features", [root if "geometry" in root else {"geometry": root}])
+        features = _features_in(root)
         # Before RFC 7946 a file could name its system, and QGIS still does.
-        name = root["crs"]["properties"]["name"] if root.get("crs") else "EPSG:4326"
-        for feature in features:
-            label = {"id": str(feature["id"])} if "id" in feature else {}
-            feature["properties"] = label | (feature.get("properties") or {})
+        system = root["crs"]["properties"]["name"] if root.get("crs") else "EPSG:4326"
         frame = geopandas.GeoDataFrame.from_features(features)
     except (json.JSONDecodeError, RecursionError) as error:
         raise ValueError(f"not valid JSON: {error}") from None
     except (*_WRONG_CONTENT, shapely.errors.ShapelyError):
         raise ValueError("not GeoJSON, or a coordinate is missing") from None
-    return frame.set_geometry("geometry" if features else [], crs=as_crs(name).to_wkt())
+    for name in frame.select_dtypes(float):
+        frame[name] = as_column([feature["properties"].get(name) for feature in features])
+    return frame.set_geometry("geometry" if features else [], crs=as_crs(system).to_wkt())
+
+
+def _features_in(root: dict[str, Any]) -> list[dict[str, Any]]:
+    """Those of a collection, a feature or a bare geometry, with each id among the properties."""
+    features: list[dict[str, Any]]
+    if "features" in root:
+        features = root["features"]
+    elif "geometry" in root:
+        features = [root]
+    else:
+        features = [{"geometry": root}]
+    for feature in features:
+        label = {"id": str(feature["id"])} if "id" in feature else {}
+        feature["properties"] = label | (feature.get("properties") or {})
+    return features
 
 
 def write_csv(path: Path, columns: dict[str, list[Any]]) -> None:
-    def as_text(cell: Any) -> Any:
-        """A spreadsheet would run text that starts as a formula does."""
-        is_formula = isinstance(cell, str) and cell.lstrip(" ").startswith(tuple("=+-@\t\r\n"))
-        return f"'{cell}" if is_formula else cell
-
     with path.open("w", newline="", encoding="utf-8") as file:
-        rows = [columns, *zip(*columns.values(), strict=True)]
-        csv.writer(file).writerows(map(as_text, row) for row in rows)
+        writer = csv.writer(file)
+        writer.writerow(map(_without_formula, columns))
+        for row in zip(*columns.values(), strict=True):
+            writer.writerow(map(_without_formula, row))
 
 
-def write(path: Path, frame: Any, replaced: Path) -> None:
-    """GeoJSON is in longitude and latitude, with every digit."""
+def _without_formula(cell: object) -> object:
+    """Mark as text what starts as a formula does, or a spreadsheet would run it."""
+    if isinstance(cell, str) and cell.lstrip(" ").startswith(_FORMULA_STARTS):
+        return f"'{cell}"
+    return cell
+
+
+def write_geojson(path: Path, frame: "GeoDataFrame") -> None:
+    """Write longitude and latitude, with every digit."""
+    text = frame.to_json(drop_id=True, to_wgs84=True, default=str, indent=1)
+    path.write_text(text, encoding="utf-8")
+
+
+def write_geopackage(path: Path, frame: "GeoDataFrame", replaced: Path) -> None:
+    """Write one layer, in a file that is to take the place of `replaced`."""
+    import pandas
     import pyogrio
 
-    if path.suffix.lower() == ".geojson":
-        text = frame.to_json(drop_id=True, to_wgs84=True, default=str, indent=1)
-        path.write_text(text, encoding="utf-8")
-        return
+    # A GeoPackage has no type for these, so they are text, as they are in the other formats.
+    for name, column in frame.items():
+        is_span = isinstance(column.dtype, pandas.PeriodDtype | pandas.IntervalDtype)
+        if is_span or column.dtype.kind in "mc":
+            texts = column.astype(object).map(str).where(column.notna(), None)
+            frame = frame.assign(**{name: texts})
     try:
-        if replaced.exists() and {*pyogrio.list_layers(replaced.absolute())[:, 0]} - {path.stem}:
-            raise ValueError("holds other layers, which would be lost; use another name")
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # of no system
+        if replaced.exists():
+            layers = {name for name, _ in pyogrio.list_layers(replaced.absolute())}
+            if layers - {path.stem}:
+                raise ValueError("holds other layers, which would be lost; use another name")
+        # pyogrio warns of a frame with no coordinate system.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
             pyogrio.write_dataframe(frame, path, driver="GPKG")
     except RuntimeError as error:
         raise ValueError(f"could not be written ({error})") from error

@@ -7,9 +7,11 @@ import signal
 import sys
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
+from fastgrid._io import formats
 from fastgrid._io.errors import FileError, check_suffix, naming
 from fastgrid._io.output import check_output
 
@@ -27,21 +29,26 @@ def counting_number(text: str) -> int:
 
 
 def real_number(text: str) -> float:
-    try:
+    with suppress(ValueError):
         if 0 <= float(text) < math.inf:
             return float(text)
-    except ValueError:
-        pass
     raise argparse.ArgumentTypeError(f"expected a number, 0 or more, not {text!r}")
+
+
+def add_picture_files(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", type=Path, metavar="IN", help=" ".join(formats.PICTURES))
+    add("output", type=Path, metavar="OUT", help="a picture keeps the depth; an array is unrounded")
 
 
 def unwind_on_termination() -> None:
     """Let a polite kill remove a half-written output, as Ctrl-C does."""
+    if threading.current_thread() is not threading.main_thread():
+        return
     for name in "SIGTERM", "SIGHUP":
-        number = getattr(signal, name, None)
-        is_free = number and signal.getsignal(number) == signal.SIG_DFL  # not so under nohup
-        if number and is_free and threading.current_thread() is threading.main_thread():
-            signal.signal(number, lambda number, _: sys.exit(128 + number))
+        number = getattr(signal, name, None)  # Windows has no SIGHUP.
+        if number and signal.getsignal(number) == signal.SIG_DFL:  # nohup has set its own.
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
 
 
 def note(command: str, message: str) -> None:
@@ -59,5 +66,5 @@ def check_outputs(
             raise FileError(path, "is named for both of two outputs")
     if plot:
         check_suffix(plot, [".png"])
-        with naming(plot):
-            import_module("fastgrid.cli.plots")
+        with naming(plot):  # This fails if Matplotlib is missing.
+            import_module("fastgrid._io.figures")

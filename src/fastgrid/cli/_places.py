@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from fastgrid import geo
-from fastgrid._geo.ruler import length_of
+from fastgrid._arguments.lengths import length_of
 from fastgrid._io import formats, vectors
 from fastgrid._io.errors import check_suffix
 from fastgrid.cli._options import check_outputs, counting_number, note
 from fastgrid.cli._progress import Progress
 
-INPUTS = ("people", "at", "existing", "allowed", "area")
+_INPUTS = ("people", "at", "existing", "allowed", "area")
+_LENGTHS = ("radius", "spacing", "cell")
 
 
 def length(text: str) -> str:
@@ -47,65 +48,90 @@ def parser_for(command: str, description: str, example: str) -> argparse.Argumen
     return parser
 
 
-def answer(parser: argparse.ArgumentParser, argv: list[str], ask: Callable[..., geo.Plan]) -> None:
-    """Call `ask` with the options, write the outputs, and print."""
+def run(
+    parser: argparse.ArgumentParser, argv: list[str], function: Callable[..., geo.Plan]
+) -> None:
+    """Call a function of `geo` with the options as keywords, write the outputs, and print."""
+    options = _parse(parser, argv)
+    as_json = options.pop("json")
+    out = options.pop("out")
+    plot = options.pop("plot")
+    field = options.pop("field", None)
+    if out:
+        check_suffix(out, vectors.OUTPUTS)
+    if field:
+        check_suffix(field, formats.FIELDS)
+    inputs = [options[name] for name in _INPUTS if options.get(name)]
+    check_outputs(inputs, [field, out], plot)
+
+    with Progress("counting") as progress:
+        plan = function(**options)
+        progress.stage = "writing"
+        if out:
+            plan.save(out)
+        if field:
+            plan.save_field(field)
+        if plot:
+            plan.plot(plot)
+    print(_as_json(plan) if as_json else _as_text(plan))
+    for message in plan.notes:
+        note(function.__name__, message)
+
+
+def _parse(parser: argparse.ArgumentParser, argv: list[str]) -> dict[str, Any]:
     options = vars(parser.parse_args(argv))
-    out, plot, field, as_json = (
-        options.pop(name, None) for name in ("out", "plot", "field", "json")
-    )
+    # argparse would keep the last of several silently, which looks like a choice of them all.
     options["only"], *others = options["only"] or [None]
     if others:
         parser.error("give --only once; for several features, save them as a file of their own")
-    lengths = filter(None, map(options.get, ("radius", "spacing", "cell")))
-    if len({length_of(text, "").in_metres for text in lengths}) > 1:
+    lengths = [length_of(options[name], name) for name in _LENGTHS if options.get(name)]
+    if len({each.in_metres for each in lengths}) > 1:
         parser.error("give --radius, --spacing and --cell all with a unit, or all without")
-    for path, suffixes in (out, vectors.OUTPUTS), (field, formats.FIELDS):
-        if path:
-            check_suffix(path, suffixes)
-    check_outputs(list(filter(None, map(options.get, INPUTS))), [field, out], plot)
+    return options
 
-    with Progress("counting") as progress:
-        plan = ask(**options)
-        progress.stage = "writing"
-        for path, write in (out, plan.save), (field, plan.save_field), (plot, plan.plot):
-            if path:
-                write(path)
+
+def _as_json(plan: geo.Plan) -> str:
+    if plan.total is None:
+        return json.dumps(plan.sites, default=str)
     totals = {"before": plan.before, "covered": plan.covered, "total": plan.total}
-    if as_json:
-        print(
-            json.dumps(
-                plan.sites if plan.total is None else {"sites": plan.sites} | totals, default=str
-            )
-        )
-    elif plan.total is None:
-        print(_table(plan.sites, "value"))
-    else:
-        print(_table(plan.sites, "adds"))
-        for label, covered in ("before", plan.before or 0), ("after ", plan.covered or 0):
-            share = covered / (plan.total or 1)
-            print(f"covered {label}  {share:6.1%}  {covered:.10g} of {plan.total:.10g}")
-    for message in plan.notes:
-        note(ask.__name__, message)
+    return json.dumps({"sites": plan.sites, **totals}, default=str)
 
 
-def _table(records: list[dict[str, Any]], value: str) -> str:
-    """With the columns of the places last."""
-    rows = []
-    for rank, record in enumerate(records, 1):
-        ours = [
-            (value if key == "value" else key, cell)
-            for key, cell in record.items()
-            if key != "place"
-        ]
-        rows.append([("site", rank), *ours, *record.get("place", {}).items()])
-    lines = [[name for name, _ in rows[0]] if rows else ["site"]]
-    lines += [[_text(cell, 12 if name in ("x", "y") else 10) for name, cell in row] for row in rows]
-    lines[0] = [_text(name, 0) for name in lines[0]]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.rjust, line, widths)) for line in lines)
+def _as_text(plan: geo.Plan) -> str:
+    if plan.total is None:
+        return _table(plan.sites, value_heading="value")
+    lines = [_table(plan.sites, value_heading="adds")]
+    for label, covered in ("before", plan.before or 0), ("after ", plan.covered or 0):
+        share = covered / (plan.total or 1)
+        lines.append(f"covered {label}  {share:6.1%}  {covered:.10g} of {plan.total:.10g}")
+    return "\n".join(lines)
 
 
-def _text(cell: Any, digits: int) -> str:
-    """A file's text may not steer the terminal."""
-    text = f"{cell:.{digits}g}" if isinstance(cell, float) else "" if cell is None else str(cell)
-    return "".join(letter if letter.isprintable() else " " for letter in text)
+def _table(records: list[dict[str, Any]], value_heading: str) -> str:
+    """A row for each record, with the columns of its place last."""
+    columns = [_column("site", list(range(1, len(records) + 1)))]
+    first = records[0] if records else {}
+    for key in first:
+        if key != "place":
+            heading = value_heading if key == "value" else key
+            columns.append(_column(heading, [record[key] for record in records]))
+    for key in first.get("place", {}):
+        columns.append(_column(key, [record["place"][key] for record in records]))
+    return "\n".join("  ".join(row) for row in zip(*columns, strict=True))
+
+
+def _column(heading: str, cells: list[Any]) -> list[str]:
+    """The heading and the cells as text, aligned to the right."""
+    digits = 12 if heading in ("x", "y") else 10
+    texts = [_text(cell, digits) for cell in [heading, *cells]]
+    width = max(map(len, texts))
+    return [text.rjust(width) for text in texts]
+
+
+def _text(cell: object, digits: int) -> str:
+    if cell is None:
+        return ""
+    if isinstance(cell, float):
+        return f"{cell:.{digits}g}"
+    # Text from a file must not steer the terminal.
+    return "".join(letter if letter.isprintable() else " " for letter in str(cell))

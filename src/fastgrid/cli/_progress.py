@@ -6,7 +6,7 @@ import time
 from typing import Self
 
 _DELAY = 1.0  # seconds of silence, so that quick work shows nothing
-_INTERVAL = 0.25
+_INTERVAL = 0.25  # seconds between updates
 
 
 class Progress:

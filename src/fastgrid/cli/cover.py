@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fastgrid import geo
 from fastgrid.cli._options import counting_number, real_number
-from fastgrid.cli._places import answer, parser_for
+from fastgrid.cli._places import parser_for, run
 
 
 def main(argv: list[str]) -> None:
@@ -20,11 +20,13 @@ def main(argv: list[str]) -> None:
     add = parser.add_argument
     add("--existing", type=Path, metavar="FILE", help="the sites already there")
     add("--allowed", type=Path, metavar="FILE", help="where a site may stand: a grid or features")
-    answer(parser, argv, geo.cover)
+    run(parser, argv, geo.cover)
 
 
 def _share(text: str) -> float:
-    share = real_number(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    share = real_number(text.removesuffix("%"))
+    if text.endswith("%"):
+        share /= 100
     if not 0 < share <= 1:
         raise argparse.ArgumentTypeError(f"expected a share such as 90% or 0.9, not {text!r}")
     return share

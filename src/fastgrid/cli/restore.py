@@ -7,27 +7,28 @@ from pathlib import Path
 
 import numpy as np
 
+from fastgrid import Defocus, Gaussian, Motion, Shake, find_blur, restore
 from fastgrid._imaging.find.check import NO_BLUR_FOUND
-from fastgrid._imaging.psf import Blur
 from fastgrid._imaging.restore.noise import shake_noise
-from fastgrid._io import formats, pictures
-from fastgrid._io.dataset import Array, Dataset
-from fastgrid._io.errors import check_suffix, naming
-from fastgrid.cli._options import check_outputs, note, real_number, whole_number
-from fastgrid.cli._pictures import add_files, read_picture
+from fastgrid._io import formats
+from fastgrid._io.dataset import Array
+from fastgrid._io.errors import FileError, check_suffix, naming
+from fastgrid._io.picture import Picture
+from fastgrid.cli._options import add_picture_files, check_outputs, note, real_number, whole_number
 from fastgrid.cli._progress import Progress
-from fastgrid.imaging import Defocus, Gaussian, Motion, find_blur, restore
 
 
 def main(argv: list[str]) -> None:
     args = _parser().parse_args(argv)
-    check_outputs([args.input, args.psf or args.input], [args.output, args.save_psf], args.plot)
+    inputs = [args.input, args.psf] if args.psf else [args.input]
+    check_outputs(inputs, [args.output, args.save_psf], args.plot)
     if args.save_psf:
         check_suffix(args.save_psf, formats.KERNELS)
     psf = _read_psf(args.psf) if args.psf else args.blur
     found = None
     with Progress("reading") as progress, naming(args.input):
-        picture, dtype = read_picture(args.input, args.output)
+        picture = formats.read_picture(args.input)
+        dtype = formats.output_type(args.output, picture)
         planes = _visible(picture)
         if psf is None and args.distance is None:
             progress.stage = "finding the blur"
@@ -44,12 +45,13 @@ def main(argv: list[str]) -> None:
         )
         if np.array_equal(sharp, planes):
             note("restore", "nothing changed: the picture is flat or tiny, or the blur is a point")
-        if np.ma.is_masked(planes):
+        if np.ma.is_masked(planes):  # Hidden pixels keep their colour.
             np.copyto(sharp, planes.data, where=np.ma.getmaskarray(planes))
+
         progress.stage = "writing"
-        pictures.write_picture(args.output, sharp, picture, dtype)
+        formats.write_picture(args.output, sharp, picture, dtype)
         if found and args.save_psf:
-            pictures.write_kernel(args.save_psf, found.kernel())
+            formats.write_kernel(args.save_psf, found.kernel())
         if args.plot:
             from fastgrid.cli.plots import plot_restored
 
@@ -59,24 +61,24 @@ def main(argv: list[str]) -> None:
 
 
 def _read_psf(path: Path) -> Array:
-    with naming(path):
-        spread = pictures.as_picture(formats.read(path, formats.PICTURES))
-        if spread.pages > 1:
-            raise ValueError(f"is a stack of {spread.pages} pages, and --psf takes one picture")
-    kernel: Array = np.mean(np.asarray(spread.bands), axis=0)
+    picture = formats.read_picture(path)
+    if picture.pages > 1:
+        raise FileError(path, f"is a stack of {picture.pages} pages, and --psf takes one picture")
+    kernel: Array = np.mean(np.asarray(picture.bands), axis=0)
     return kernel
 
 
-def _visible(picture: Dataset) -> Array:
-    """What is fully transparent says nothing of the scene, so it is masked."""
+def _visible(picture: Picture) -> Array:
+    """The planes, with fully transparent pixels masked, since they say nothing of the scene."""
     planes = np.asarray(picture.bands)
     if not picture.alphas:
         return planes
-    hidden = np.repeat(np.asarray(picture.alphas) == 0, len(planes) // picture.pages, axis=0)
-    return np.ma.array(planes, mask=hidden & ~hidden.all(axis=(1, 2), keepdims=True))
+    is_hidden = np.asarray(picture.alphas) == 0
+    is_hidden[is_hidden.all(axis=(1, 2))] = False  # Such a page would have nothing left.
+    return np.ma.array(planes, mask=np.repeat(is_hidden, picture.channels, axis=0))
 
 
-def _how_to_give(blur: Blur, saved: Path | None, planes: Array) -> str:
+def _how_to_give(blur: Defocus | Motion | Shake, saved: Path | None, planes: Array) -> str:
     if isinstance(blur, Defocus):
         return f"to give it, use --defocus {blur.radius:g}"
     if isinstance(blur, Motion):
@@ -86,8 +88,10 @@ def _how_to_give(blur: Blur, saved: Path | None, planes: Array) -> str:
     return "--save-psf FILE keeps it"
 
 
-def _blur_of(kind: Callable[..., Blur], example: str) -> Callable[[str], Blur]:
-    def parse(text: str) -> Blur:
+def _blur_of(kind: Callable[..., object], example: str) -> Callable[[str], object]:
+    """The type of an option that gives a blur by its numbers, between commas."""
+
+    def parse(text: str) -> object:
         try:
             return kind(*map(float, text.split(",")))
         except (TypeError, ValueError):
@@ -103,7 +107,8 @@ def _parser() -> argparse.ArgumentParser:
         "straight motion or camera shake, and prints it. Sizes are in pixels.",
         epilog="example: fastgrid restore blurred.jpg sharp.png",
     )
-    add_files(parser)
+    add_picture_files(parser)
+    # A blur is given in one way, or else it is found and may be saved.
     add = parser.add_mutually_exclusive_group().add_argument
     for option, kind, metavar, example, text in [
         ("--defocus", Defocus, "R", "4.5", "a disc of this radius"),
@@ -114,13 +119,12 @@ def _parser() -> argparse.ArgumentParser:
     add("--psf", type=Path, metavar="FILE", help="a picture or a table of how a point spreads")
     add("--distance", type=whole_number, metavar="D", help="the diamond of `fastgrid blur`")
     add("--save-psf", type=Path, metavar="FILE", help="write the blur that is found, for --psf")
-    parser.add_argument(
+    add = parser.add_argument
+    add(
         "--noise",
         type=real_number,
         metavar="SIGMA",
         help="the least noise, in the picture's units; above 0, the blur is taken on trust",
     )
-    parser.add_argument(
-        "--plot", type=Path, metavar="PNG", help="draw before, after and a found blur"
-    )
+    add("--plot", type=Path, metavar="PNG", help="draw before, after and a found blur")
     return parser

@@ -6,7 +6,7 @@ from fastgrid import geo
 from fastgrid._convolve.stencil import DECAYS
 from fastgrid._io import formats
 from fastgrid.cli._options import counting_number
-from fastgrid.cli._places import answer, length, parser_for
+from fastgrid.cli._places import length, parser_for, run
 
 
 def main(argv: list[str]) -> None:
@@ -21,4 +21,4 @@ def main(argv: list[str]) -> None:
     add("--spacing", type=length, metavar="S", help="least distance apart (default: 2R)")
     add("--decay", choices=DECAYS, default="inverse", help="how weight falls (default: 1/(1+d))")
     add("--field", type=Path, metavar="OUT", help="write every sum: " + " ".join(formats.FIELDS))
-    answer(parser, argv, geo.sites)
+    run(parser, argv, geo.sites)

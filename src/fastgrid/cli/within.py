@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fastgrid import geo
-from fastgrid.cli._places import answer, parser_for
+from fastgrid.cli._places import parser_for, run
 
 
 def main(argv: list[str]) -> None:
@@ -13,4 +13,4 @@ def main(argv: list[str]) -> None:
         "population.tif --at clinics.csv --radius 5km --out reach.csv",
     )
     parser.add_argument("--at", type=Path, required=True, metavar="FILE", help="the places")
-    answer(parser, argv, geo.within)
+    run(parser, argv, geo.within)
