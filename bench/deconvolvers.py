@@ -1,4 +1,4 @@
-"""The peers of `restore`."""
+"""The peers of `restore`. Each takes a picture, a kernel and the strength of its regulariser."""
 
 from functools import partial
 
@@ -8,14 +8,13 @@ from photographs import psnr
 from scipy.optimize import minimize_scalar
 from skimage import restoration
 
-PADDING = 64
+PADDING = 64  # Mirrored pixels around the picture spare Wiener's filter a jump at the border.
 
 
 def wiener(blurred, kernel, balance):
     padded = np.pad(blurred, PADDING, mode="symmetric")
-    return restoration.wiener(padded, kernel, balance, clip=False)[
-        PADDING:-PADDING, PADDING:-PADDING
-    ]
+    restored = restoration.wiener(padded, kernel, balance, clip=False)
+    return restored[PADDING:-PADDING, PADDING:-PADDING]
 
 
 def from_diplib(method, blurred, kernel, *options):
@@ -36,5 +35,8 @@ def tuned_psnr(peer, blurred, kernel, sharp):
     def loss(exponent):
         return -psnr(peer(blurred, kernel, 10**exponent).clip(0, 255), sharp)
 
-    bounds, step = ((-3, 1.5), 0.1) if peer is fista else ((-6, 3), 0.02)
-    return -float(minimize_scalar(loss, bounds=bounds, options={"xatol": step}).fun)
+    if peer is fista:  # It is slow, so its search is narrower and coarser.
+        best = minimize_scalar(loss, bounds=(-3, 1.5), options={"xatol": 0.1})
+    else:
+        best = minimize_scalar(loss, bounds=(-6, 3), options={"xatol": 0.02})
+    return -float(best.fun)

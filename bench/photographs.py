@@ -1,8 +1,9 @@
-"""Pictures as a camera would blur them."""
+"""Pictures as a camera would blur them, and the scores of their restorations."""
 
 import io
 import itertools
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -27,8 +28,15 @@ TUNING = (
 HELD_OUT = ("text", "brick", "moon", "gravel", "coffee", "immunohistochemistry")
 
 
+class Case(NamedTuple):
+    sharp: np.ndarray
+    blurred: np.ndarray
+    kernel: np.ndarray
+
+
 @cache
 def load(name):
+    """A picture of `skimage.data`, in whole grey levels."""
     picture = getattr(data, name)()
     grey = np.round(255 * color.rgb2gray(picture)) if picture.ndim == 3 else picture
     return np.asarray(grey, np.float64)
@@ -43,6 +51,7 @@ def shake(rng, size=None):
     return spread_points(path + reach, [2 * reach + 1] * 2)
 
 
+# Each makes a kernel of a random size.
 BLURS = {
     "disc": lambda rng: Defocus(rng.uniform(2, 8)).kernel(),
     "Gaussian": lambda rng: Gaussian(rng.uniform(1, 3)).kernel(),
@@ -55,7 +64,8 @@ def photograph(scene, kernel, noise, rng, white=255):
     """The sharp and the blurred picture. The frame lies inside the scene, so light comes in."""
     blurred = signal.fftconvolve(scene, kernel, "valid")
     top, left = ((side - 1) // 2 for side in kernel.shape)
-    sharp = scene[top:, left:][: blurred.shape[0], : blurred.shape[1]]
+    rows, cols = blurred.shape
+    sharp = scene[top : top + rows, left : left + cols]
     return sharp, np.round(blurred + rng.normal(0, noise, blurred.shape)).clip(0, white)
 
 
@@ -66,16 +76,20 @@ def as_jpeg(picture, quality):
 
 
 def case(name, kind, seed, gain=1):
-    """The sharp picture, the blurred one and the kernel."""
+    """A photograph of a named picture, under a named kind of blur. `gain` brightens the scene."""
     rng = np.random.default_rng([seed, *f"{name} {kind}".encode()])
     kernel = BLURS[kind](rng)
-    return *photograph(gain * load(name)[:700, :700], kernel, rng.uniform(0.5, 3), rng), kernel
+    scene = gain * load(name)[:700, :700]
+    sharp, blurred = photograph(scene, kernel, rng.uniform(0.5, 3), rng)
+    return Case(sharp, blurred, kernel)
 
 
 def printed_page(rng, side=480):
     """Lines of random letters, of 9 to 30 pixels."""
-    page, size = Image.new("L", (side, side), 235), int(rng.integers(9, 30))
-    for top in range(0, side, int(size * rng.uniform(1.2, 1.8))):
+    page = Image.new("L", (side, side), 235)
+    size = int(rng.integers(9, 30))
+    line_spacing = int(size * rng.uniform(1.2, 1.8))
+    for top in range(0, side, line_spacing):
         line = "".join(rng.choice(list("etaoinshrdlucmfwyp   "), 110))
         ImageDraw.Draw(page).text((5, top), line, fill=25, font=ImageFont.load_default(size))
     return np.asarray(page, np.float64)
@@ -84,14 +98,16 @@ def printed_page(rng, side=480):
 def aligned_psnr(estimate, sharp, border=15):
     """Levin's score: without a border, and at the best shift in quarters of a pixel."""
     inner = sharp[border:-border, border:-border]
+    # The squared error at each whole shift, but for a term that is the same for all.
     energies = signal.fftconvolve(estimate**2, np.ones_like(inner), "valid")
     errors = energies - 2 * signal.fftconvolve(estimate, inner[::-1, ::-1], "valid")
     corner = np.unravel_index(errors.argmin(), errors.shape)
-    frame = tuple(map(slice, inner.shape))
-    return max(
-        psnr(ndimage.shift(estimate, -np.add(corner, step), order=1, mode="nearest")[frame], inner)
-        for step in itertools.product(np.arange(-3, 4) / 4, repeat=2)
-    )
+    rows, cols = inner.shape
+    scores = []
+    for fraction in itertools.product(np.arange(-3, 4) / 4, repeat=2):
+        moved = ndimage.shift(estimate, -np.add(corner, fraction), order=1, mode="nearest")
+        scores.append(psnr(moved[:rows, :cols], inner))
+    return max(scores)
 
 
 def psnr(estimate, sharp):

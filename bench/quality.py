@@ -3,7 +3,8 @@
     python bench/quality.py              # everything, in about 20 minutes
     python bench/quality.py found flaws  # some parts
 
-The part `levin` needs --levin FILE. The exit status is 1 if a target is missed.
+Each part prints its figures, and returns whether they meet its target. The part `levin` needs
+--levin FILE. The exit status is 1 if a target is missed.
 """
 
 import argparse
@@ -22,102 +23,109 @@ DIAMOND_PICTURES = ("camera", "text", "brick", "moon", "cell")
 
 
 def report(name, figures, mean=-np.inf, worst=-np.inf):
-    print(
-        f"{name}: mean {np.mean(figures):+.2f}, worst {np.min(figures):+.2f} of {np.size(figures)}",
-        end="",
-    )
+    """Print some figures, and return whether their mean and the worst reach the targets."""
     is_met = np.mean(figures).round(2) >= mean and np.min(figures) >= worst
-    print("" if is_met else f"; MISSED (targets {mean:+g} and {worst:+g})", flush=True)
+    line = f"{name}: mean {np.mean(figures):+.2f}, worst {np.min(figures):+.2f} of {len(figures)}"
+    if not is_met:
+        line += f"; MISSED (targets {mean:+g} and {worst:+g})"
+    print(line, flush=True)
     return is_met
 
 
-def cases(seed, kinds=BLURS, **options):
-    return [case(name, kind, seed, **options) for name in HELD_OUT for kind in kinds]
+def cases(seed, kinds=BLURS):
+    return [case(name, kind, seed) for name in HELD_OUT for kind in kinds]
+
+
+def restored_psnr(blurred, psf, sharp):
+    return psnr(fastgrid.restore(blurred, psf=psf), sharp)
 
 
 def known(seed):
-    """Over the best of the peers, each tuned on the true picture."""
-    gains = [
-        psnr(fastgrid.restore(blurred, psf=kernel), sharp)
-        - max(tuned_psnr(peer, blurred, kernel, sharp) for peer in PEERS.values())
-        for sharp, blurred, kernel in cases(seed)
-    ]
+    """The gain over the best of the peers, each tuned on the true picture."""
+    gains = []
+    for sharp, blurred, kernel in cases(seed):
+        best_peer = max(tuned_psnr(peer, blurred, kernel, sharp) for peer in PEERS.values())
+        gains.append(restored_psnr(blurred, kernel, sharp) - best_peer)
     for k, kind in enumerate(BLURS):
         report(f"  {kind}", gains[k :: len(BLURS)])
-    return report("known blur, over the best peer", gains, 3, -0.3)
+    return report("known blur, over the best peer", gains, mean=3, worst=-0.3)
 
 
 def found(seed):
+    """How often a disc or a motion that is found does nearly as well as the true one."""
     losses = []
-    for sharp, blurred, kernel in (
-        each for k in range(3) for each in cases(seed + k, ["disc", "motion"])
-    ):
-        blur = fastgrid.find_blur(blurred)
-        blind = fastgrid.restore(blurred, psf=blur) if blur else blurred
-        losses.append(psnr(fastgrid.restore(blurred, psf=kernel), sharp) - psnr(blind, sharp))
-    near = np.less(losses, 0.5)
-    print(f"found blur within 0.5 dB: {near.sum()} of {near.size}")
-    return near.mean() >= 0.9
+    for offset in range(3):
+        for sharp, blurred, kernel in cases(seed + offset, ["disc", "motion"]):
+            blur = fastgrid.find_blur(blurred)
+            blind = restored_psnr(blurred, blur, sharp) if blur else psnr(blurred, sharp)
+            losses.append(restored_psnr(blurred, kernel, sharp) - blind)
+    is_near = np.less(losses, 0.5)
+    print(f"found blur within 0.5 dB: {is_near.sum()} of {is_near.size}")
+    return is_near.mean() >= 0.9
 
 
 def flaws(seed):
+    """JPEG's errors, clipped highlights, and stuck and missing pixels."""
     rng = np.random.default_rng(seed)
-    gains = {name: [] for name in ("JPEG", "clipped", "stuck", "missing")}
-    for (sharp, blurred, kernel), quality in zip(
-        cases(seed), itertools.cycle([50, 75, 90]), strict=False
-    ):
-        clean = psnr(fastgrid.restore(blurred, psf=kernel), sharp)
-        jpeg, stuck, holed = as_jpeg(blurred, quality), blurred.copy(), blurred.copy()
-        stuck.flat[rng.integers(stuck.size, size=10)] = [0, 255] * 5
-        holed[rng.random(holed.shape) < 0.02] = np.nan
-        for name, picture, base in (
-            ("JPEG", jpeg, psnr(jpeg, sharp)),
-            ("stuck", stuck, clean),
-            ("missing", holed, clean),
-        ):
-            gains[name].append(psnr(fastgrid.restore(picture, psf=kernel), sharp) - base)
-    for name, kind in itertools.product(HELD_OUT, BLURS):
-        sharp, blurred, kernel = case(name, kind, seed, 255 / np.quantile(load(name), 0.93))
-        shown = sharp.clip(0, 255)
-        gains["clipped"].append(
-            psnr(fastgrid.restore(blurred, psf=kernel).clip(0, 255), shown) - psnr(blurred, shown)
-        )
-    targets = {"JPEG": 1, "clipped": 1, "stuck": -1, "missing": -0.5}
-    against = {
-        name: "the input" if target > 0 else "the clean result" for name, target in targets.items()
-    }
-    return min(
-        report(f"{name}, over {against[name]}", gains[name], worst=targets[name]) for name in gains
-    )
+    jpeg, stuck, missing = [], [], []
+    qualities = itertools.cycle([50, 75, 90])
+    for sharp, blurred, kernel in cases(seed):
+        compressed = as_jpeg(blurred, next(qualities))
+        jpeg.append(restored_psnr(compressed, kernel, sharp) - psnr(compressed, sharp))
+
+        clean = restored_psnr(blurred, kernel, sharp)
+        spotted = blurred.copy()
+        spotted.flat[rng.integers(blurred.size, size=10)] = [0, 255] * 5
+        stuck.append(restored_psnr(spotted, kernel, sharp) - clean)
+        holed = np.where(rng.random(blurred.shape) < 0.02, np.nan, blurred)
+        missing.append(restored_psnr(holed, kernel, sharp) - clean)
+    clipped = [clipped_gain(name, kind, seed) for name in HELD_OUT for kind in BLURS]
+    verdicts = [
+        report("JPEG, over the input", jpeg, worst=1),
+        report("clipped, over the input", clipped, worst=1),
+        report("stuck, over the clean result", stuck, worst=-1),
+        report("missing, over the clean result", missing, worst=-0.5),
+    ]
+    return all(verdicts)
+
+
+def clipped_gain(name, kind, seed):
+    """The gain on a scene so bright that 7% of it is beyond white."""
+    sharp, blurred, kernel = case(name, kind, seed, gain=255 / np.quantile(load(name), 0.93))
+    shown = sharp.clip(0, 255)
+    restored = fastgrid.restore(blurred, psf=kernel).clip(0, 255)
+    return psnr(restored, shown) - psnr(blurred, shown)
 
 
 def diamond(seed):
-    """`blur`'s own output, over a tuned Wiener filter."""
+    """The gain on `blur`'s own output, over a tuned Wiener filter. Its cases ignore the seed."""
+    distances = range(1, 8)
+    noises = 0, 0.5, 1, 2, 3
     gains = []
-    for name, distance, noise in itertools.product(
-        DIAMOND_PICTURES, range(1, 8), (0, 0.5, 1, 2, 3)
-    ):
-        sharp, kernel = load(name), kernel_of((99, 99), distance)
+    for name, distance, noise in itertools.product(DIAMOND_PICTURES, distances, noises):
+        sharp = load(name)
         grain = np.random.default_rng(distance).normal(0, noise, sharp.shape)
         blurred = np.round(fastgrid.blur(sharp, distance) + grain).clip(0, 255)
-        gains.append(
-            psnr(fastgrid.restore(blurred, distance), sharp)
-            - tuned_psnr(wiener, blurred, kernel, sharp)
-        )
-    return report("the diamond, over Wiener", gains, 1.86, -0.3)
+        peer = tuned_psnr(wiener, blurred, kernel_of(sharp.shape, distance), sharp)
+        gains.append(psnr(fastgrid.restore(blurred, distance), sharp) - peer)
+    return report("the diamond, over Wiener", gains, mean=1.86, worst=-0.3)
 
 
 def main():
-    parts = {part.__name__: part for part in (known, found, flaws, diamond, *safety.PARTS)}
-    parts["levin"] = lambda seed: safety.levin(options.levin)
+    seeded = {part.__name__: part for part in (known, found, flaws, diamond, *safety.PARTS)}
+    names = [*seeded, "levin"]
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
+    parser.add_argument("parts", nargs="*", default=names, help=", ".join(names))
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument(
         "--levin", metavar="NPZ", help="with NAME_blurred and NAME_sharp, in 0 to 1"
     )
     options = parser.parse_args()
-    return not min(parts[name](options.seed) for name in options.parts)
+    verdicts = [
+        safety.levin(options.levin) if name == "levin" else seeded[name](options.seed)
+        for name in options.parts
+    ]
+    return 0 if all(verdicts) else 1
 
 
 if __name__ == "__main__":

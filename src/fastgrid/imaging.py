@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import Any
 
 import numpy as np
@@ -22,8 +21,7 @@ from fastgrid._arguments.arrays import (
 from fastgrid._arguments.scalars import as_count, as_length, as_workers
 from fastgrid._imaging.blur import write_blur
 from fastgrid._imaging.deblur.select import NotUniqueError, inverse_for
-from fastgrid._imaging.diamond import kernel_of
-from fastgrid._imaging.psf import Defocus, Gaussian, Motion, Shake, as_kernel
+from fastgrid._imaging.psf import Defocus, Gaussian, Motion, Shake
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.threads import thread_count
 
@@ -80,7 +78,8 @@ def blur(
     array([[3. , 3. , 1.5]])
     """
     raster, axis = _as_image(image, "image", channel_axis)
-    distance, workers = as_count(distance, "distance"), as_workers(workers)
+    distance = as_count(distance, "distance")
+    workers = as_workers(workers)
     array = loaded(raster, "image")
     check_unmasked(array, "image")
     result = as_output(out, dtype, array, image)
@@ -131,11 +130,15 @@ def deblur(
     planes = _planes(loaded(raster, "blurred"), axis)
     check_unmasked(planes, "blurred")
     if planes.dtype == np.float64 and planes.flags.c_contiguous and planes.flags.aligned:
-        packed, out = planes, np.empty(planes.shape)
+        packed = planes
+        out = np.empty(planes.shape)
     else:
-        packed = out = planes.astype(np.float64, order="C")
-    stacks = Buffer(packed.reshape(-1, cols)), Buffer(out.reshape(-1, cols))
-    if math.isnan(inverse.solve(*stacks, workers)):
+        packed = planes.astype(np.float64, order="C")
+        out = packed  # The copy is ours, so it is solved in place.
+    outcome = inverse.solve(
+        Buffer(packed.reshape(-1, cols)), Buffer(out.reshape(-1, cols)), workers
+    )
+    if math.isnan(outcome):
         check_finite(planes, "blurred")
         raise ValueError("blurred is so large that its inverse overflows float64")
     image = out[0] if axis is None else np.ascontiguousarray(np.moveaxis(out, 0, axis))
@@ -166,8 +169,8 @@ def restore(
     psf : Defocus, Gaussian, Motion, Shake or 2-D array_like, optional
         An array is as for ``scipy.signal.convolve(scene, psf, "same")``, at any scale.
     noise : float, optional
-        The least standard deviation of the noise, in the picture's units. It is estimated. A
-        value above 0 also turns off the check that the blur fits the picture.
+        A floor under the noise's standard deviation, which is estimated from the picture, in
+        the picture's units. A value above 0 also turns off the check that the blur fits.
     channel_axis, workers
         As for `blur`.
     progress : callable, optional
@@ -189,46 +192,25 @@ def restore(
     >>> restore(np.full((3, 3), 100), psf=Defocus(1))[0]
     array([100., 100., 100.])
     """
-    from fastgrid._imaging.find import check
-    from fastgrid._imaging.restore import tiles
-    from fastgrid._imaging.restore.frames import inside_frame
-    from fastgrid._imaging.restore.noise import shake_noise
+    from fastgrid._imaging import restoration  # It is slow to import, and `blur` needs none of it.
 
     raster, axis = _as_image(blurred, "blurred", channel_axis)
-    planes, threads = _photograph(raster, axis), thread_count(as_workers(workers))
+    planes = _photograph(raster, axis)
+    threads = thread_count(as_workers(workers))
     noise = 0 if noise is None else as_length(noise, "noise")
     if noise == math.inf:
         raise ValueError("noise must be finite")
     if distance is not None and psf is not None:
         raise ValueError("give distance or psf, not both")
+
     if distance is not None:
-        distance = as_count(distance, "distance")
-        # A diamond that covers the picture from every cell leaves only the mean to recover.
-        covers_picture = distance >= sum(planes.shape[1:]) - 2
-        kernel = kernel_of(planes.shape[1:], 0 if covers_picture else distance)
+        request = restoration.for_diamond(planes, as_count(distance, "distance"), noise)
+    elif psf is not None:
+        request = restoration.for_psf(planes, psf, noise)
     else:
-        psf = check.required_blur(planes, threads) if psf is None else psf
-        kernel = as_kernel(psf, planes.shape[1:])
-
-    inside = inside_frame(planes)
-    picture = planes[inside]
-    if noise:  # Without a blur, nothing but the caller's word tells noise from detail.
-        has_work = kernel.size > 1 or not distance
-    else:
-        has_work = kernel.size > 1 and check.has_room(picture.shape[1:], kernel)
+        request = restoration.for_unknown_blur(planes, noise, threads)
     result = np.zeros(raster.shape)
-    out = _planes(result, axis)
-    if not has_work:
-        tiles.copy_filled(planes, out)
-        return xarray.in_order_of(blurred, result)
-    if picture.shape != planes.shape:
-        tiles.copy_filled(planes, out)
-        out[inside] = 0
-
-    least_noise = max(noise, shake_noise(planes)) if isinstance(psf, Shake) else noise
-    problem = tiles.Problem(kernel, least_noise, may_end=bool(distance))
-    with nullcontext() if noise else check.checking(picture, out[inside], kernel, threads):
-        tiles.restore_planes(picture, problem, out[inside], threads, progress)
+    restoration.write_restored(planes, request, _planes(result, axis), threads, progress)
     return xarray.in_order_of(blurred, result)
 
 
@@ -259,39 +241,48 @@ def find_blur(
     >>> round(find_blur(convolve(scene, Defocus(4).kernel(), "valid")).radius)
     4
     """
-    from fastgrid._imaging.find import search
+    from fastgrid._imaging.find import search  # It imports SciPy, which is slow to load.
 
     threads = thread_count(as_workers(workers))
-    return search.find_blur(_photograph(*_as_image(blurred, "blurred", channel_axis)), threads)
+    raster, axis = _as_image(blurred, "blurred", channel_axis)
+    return search.find_blur(_photograph(raster, axis), threads)
 
 
 def _photograph(raster: Raster, axis: int | None) -> NDArray[Any]:
+    """The planes of a picture that may have missing pixels, though not a whole plane of them."""
     planes = _planes(loaded(raster, "blurred"), axis)
-    for plane in planes if planes.dtype.kind == "f" or type(planes) is not np.ndarray else ():
-        if np.isinf(plane).any():
-            raise ValueError("blurred holds infinity")
-        if not np.ma.filled(plane == plane, False).any():
-            raise ValueError("blurred has no pixel with data")
+    is_masked = type(planes) is not np.ndarray
+    if is_masked or planes.dtype.kind == "f":
+        for plane in planes:
+            if np.isinf(plane).any():
+                raise ValueError("blurred holds infinity")
+            if np.ma.filled(np.isnan(plane), True).all():
+                raise ValueError("blurred has no pixel with data")
     return planes
 
 
 def _as_image(image: object, name: str, channel_axis: int | None) -> tuple[Raster, int | None]:
-    """The checked image, and the axis of its channels."""
+    """The checked image, and the axis of its channels if it has one."""
     raster = as_raster(image, name)
+    if channel_axis is None and len(raster.shape) != 3:
+        check_shape(raster, name, 2)
+        return raster, None
+
+    # A DataArray may name its y and x axes. `as_raster` has then moved its channels to the front.
     order = xarray.grid_order(image)
     if channel_axis is None:
-        if len(raster.shape) != 3:
-            check_shape(raster, name, 2)
-            return raster, None
         if order is None:
             raise ValueError(f"{name} is 3-D, so give channel_axis: -1 for RGB, 0 for a stack")
         channel_axis = order[0]
-    if (axis := as_count(channel_axis, "channel_axis", -3)) > 2:
+    axis = as_count(channel_axis, "channel_axis", -3)
+    if axis > 2:
         raise ValueError(f"channel_axis must be an axis of a 3-D array, not {channel_axis}")
     check_shape(raster, f"{name}, given channel_axis,", 3)
-    if order is not None and axis % 3 != order[0]:
+    if order is None:
+        return raster, axis % 3
+    if axis % 3 != order[0]:
         raise ValueError(f"channel_axis is {axis}, but {name} names that axis as y or x")
-    return raster, axis % 3 if order is None else 0
+    return raster, 0
 
 
 def _plane_shape(raster: Raster, axis: int | None) -> tuple[int, ...]:

@@ -145,7 +145,7 @@ def test_workers_do_not_change_the_result_and_the_input_is_untouched():
 
 
 def test_holes_are_filled_in_bands(monkeypatch):
-    monkeypatch.setattr(holes, "BAND_PIXELS", 5000)
+    monkeypatch.setattr(holes, "CHUNK_PIXELS", 5000)
     ramp = np.indices((500, 601)).sum(axis=0) / 10
     holed = np.where(np.random.default_rng(0).random(ramp.shape) < 0.5, np.nan, ramp)
     fastgrid.restore(holed[:20, :20], 0)  # leaves the imports out of the count

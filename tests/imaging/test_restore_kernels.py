@@ -41,7 +41,7 @@ def test_the_shrinkage_kernel_matches_its_definition(level, shape):
 @pytest.mark.parametrize("shape", [(1, 1), (2, 40), (9, 41), (200, 90), (95, 400)])
 @pytest.mark.parametrize("number", range(3))
 def test_the_network_matches_its_definition(level, shape, number, rng):
-    layers = denoise.weights()[number]
+    layers = denoise.network_weights(number)
     planes = rng.standard_normal((len(layers[0]), *shape), np.float32)
     values = np.concatenate([planes[:1], planes[1:] - planes[0]], dtype=float) / 0.7
     values = np.pad(values, [(0, 0), *[(sum(denoise.DILATIONS),) * 2] * 2], "edge")
@@ -66,13 +66,13 @@ def test_a_torus_transforms_and_convolves(level, least, rng):
     pixels, kernel = rng.standard_normal(torus.shape, np.float32), rng.random((3, 4))
     down, across = (
         np.exp(1j * np.pi * np.outer(each, range(side)))
-        for each, side in zip((torus.down, torus.across), torus.shape, strict=True)
+        for each, side in zip(torus.frequencies, torus.shape, strict=True)
     )
-    waves = torus.waves(pixels)
-    assert_allclose(waves, across @ pixels.T @ down.T, atol=0.05)
-    assert torus.dot(waves, waves) == pytest.approx(np.sum(pixels**2), rel=1e-5)
+    spectrum = torus.spectrum(pixels)
+    assert_allclose(spectrum, across @ pixels.T @ down.T, atol=0.05)
+    assert torus.dot(spectrum, spectrum) == pytest.approx(np.sum(pixels**2), rel=1e-5)
     repeated = np.tile(np.vstack([-pixels, pixels, -pixels]), 3)
     expected = signal.convolve(repeated, kernel)[rows + 1 :, cols + 2 :][:rows, :cols]
-    assert_allclose(torus.pixels(waves * torus.transfer(kernel)), expected, atol=1e-4)
-    gains = rng.random(waves.shape, np.float32)
-    assert_allclose(torus.filtered(pixels, gains), torus.pixels(waves * gains), atol=1e-5)
+    assert_allclose(torus.pixels(spectrum * torus.transfer(kernel)), expected, atol=1e-4)
+    gains = rng.random(spectrum.shape, np.float32)
+    assert_allclose(torus.filtered(pixels, gains), torus.pixels(spectrum * gains), atol=1e-5)

@@ -1,4 +1,4 @@
-"""The means over a diamond: by running sums where they serve, and else by the disk's kernels."""
+"""The means over a diamond: by running sums where they serve, or else by convolution."""
 
 from typing import Any
 
@@ -16,44 +16,60 @@ LEAST_RUNNING_DISTANCE = 6  # Below it, sliding the offset table is as fast.
 
 def write_blur(planes: NDArray[Any], distance: int, out: Floats, workers: int | None) -> None:
     """Both arrays have their channels first, however they lie in memory."""
-    if _write_interleaved(planes, distance, out, workers):
-        return
     if _suits_running_sums(planes, distance):
-        for plane, means in zip(planes, out, strict=True):
-            pixels = np.require(plane, requirements=["C", "ALIGNED"])
-            running_sums.write_means(Buffer(pixels), 1, distance, Buffer(means), workers)
-        return
-    stencil = Diamond(planes.shape[1:], distance)
-    for plane, means in zip(planes, out, strict=True):
-        try:
-            missing = blocks.write(plane, stencil, means, True, workers)
-        except ValueError:
-            check_finite(plane, "image")
-            raise
-        if missing:
-            check_finite(plane, "image")
-
-
-def _write_interleaved(
-    planes: NDArray[Any], distance: int, out: Floats, workers: int | None
-) -> bool:
-    """Blur a photograph's colours as they lie, side by side. False if that cannot be done."""
-    channels, rows, cols = planes.shape
-    if channels == 1 or planes.dtype.kind == "f":  # Only integers need no check for NaN.
-        return False
-    image, means = planes.transpose(1, 2, 0), out.transpose(1, 2, 0)
-    if not (is_native(image) and image.flags.c_contiguous and means.flags.c_contiguous):
-        return False
-    image, means = image.reshape(rows, -1), means.reshape(rows, -1)
-    if _suits_running_sums(planes, distance):
-        running_sums.write_means(Buffer(image), channels, distance, Buffer(means), workers)
-        return True
-    stencil = Diamond((rows, cols), distance)
-    return blocks.write_native(image, stencil, means, True, workers, None, channels) is not None
+        _write_by_running_sums(planes, distance, out, workers)
+    else:
+        _write_by_stencil(planes, Diamond(planes.shape[1:], distance), out, workers)
 
 
 def _suits_running_sums(planes: NDArray[Any], distance: int) -> bool:
     if planes.dtype.kind != "u" or planes.itemsize > 2 or not planes.dtype.isnative:
         return False
-    fits_int32 = 2 * (distance + 2) ** 2 * 256**planes.itemsize < 2**31
-    return bool(fits_int32 and LEAST_RUNNING_DISTANCE <= distance <= min(planes.shape[1:]))
+    largest_sum = 2 * (distance + 2) ** 2 * (1 << 8 * planes.itemsize)
+    return largest_sum < 2**31 and LEAST_RUNNING_DISTANCE <= distance <= min(planes.shape[1:])
+
+
+def _write_by_running_sums(
+    planes: NDArray[Any], distance: int, out: Floats, workers: int | None
+) -> None:
+    if _are_interleaved(planes, out):
+        pixels, means = _whole_rows(planes), _whole_rows(out)
+        running_sums.write_means(Buffer(pixels), len(planes), distance, Buffer(means), workers)
+        return
+    for plane, means in zip(planes, out, strict=True):
+        pixels = np.require(plane, requirements=["C", "ALIGNED"])
+        running_sums.write_means(Buffer(pixels), 1, distance, Buffer(means), workers)
+
+
+def _write_by_stencil(
+    planes: NDArray[Any], stencil: Diamond, out: Floats, workers: int | None
+) -> None:
+    if _are_interleaved(planes, out):
+        pixels, means = _whole_rows(planes), _whole_rows(out)
+        outcome = blocks.write_native(pixels, stencil, means, True, workers, None, len(planes))
+        if outcome is not None:  # The engine takes several channels at once only for some stencils.
+            return
+    for plane, means in zip(planes, out, strict=True):
+        try:
+            has_missing = blocks.write(plane, stencil, means, True, workers)
+        except ValueError:
+            check_finite(plane, "image")  # If infinity is the cause, this names the argument.
+            raise
+        if has_missing:
+            check_finite(plane, "image")
+
+
+def _are_interleaved(planes: NDArray[Any], out: Floats) -> bool:
+    """Whether the channels of each pixel lie side by side, and can be blurred as they lie."""
+    if len(planes) == 1 or planes.dtype.kind == "f":  # Floats are checked for NaN plane by plane.
+        return False
+    return (
+        is_native(planes)
+        and planes.transpose(1, 2, 0).flags.c_contiguous
+        and out.transpose(1, 2, 0).flags.c_contiguous
+    )
+
+
+def _whole_rows(planes: NDArray[Any]) -> NDArray[Any]:
+    """A 2-D view of interleaved planes, in which a row holds all the channels of its pixels."""
+    return planes.transpose(1, 2, 0).reshape(planes.shape[1], -1)

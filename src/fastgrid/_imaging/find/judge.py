@@ -1,7 +1,7 @@
 """One measure of how well a blur suits a picture: its merit.
 
-The merit adds what the spectrum says of the blur (evidence.py) to three effects of restoring with
-it. The same figure chooses among the blurs that are found, and refuses one that is given.
+The merit is the sum of the blur's support in the spectrum (evidence.py) and a score for three
+effects of restoring with it. search.py chooses among blurs by it, and check.py refuses by it.
 """
 
 import math
@@ -11,37 +11,41 @@ import numpy as np
 
 from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.find.patches import busiest
-from fastgrid._imaging.restore.fourier import Plane
+from fastgrid._imaging.restore.noise import MEDIAN_OF_NORMAL
 from fastgrid._imaging.restore.picture import Prepared
+from fastgrid._imaging.restore.planes import Plane
 from fastgrid._imaging.restore.solve import restore_plane
 from fastgrid._imaging.restore.torus import Convolution
 
-SIDE = 384  # of the patch that a trial restores, or so many widths of the kernel:
-KERNELS = 4
-SMOOTHINGS = 6  # means of neighbours, which make a Gaussian of about 1.2 pixels
-LEAST_NOISE = 0.003  # of a picture that is scaled to ±1
+# A trial restores a window of this side, or of so many widths of the kernel if that is more.
+TRIAL_SIDE = 384
+TRIAL_KERNEL_WIDTHS = 4
+SMOOTHINGS = 6  # sums of neighbours, which together make a Gaussian of about 1.2 pixels
+LEAST_NOISE = 0.003  # as in a clean 8-bit picture that is scaled to ±1
 
 # These were fitted to 2,400 restorations of the tuning pictures, of text, textures and charts.
-WRONG = -1.8  # A given blur with less merit is refused,
-DOUBTFUL = -0.8  # and so is one with less than this, if another is found.
+WRONG = -1.8  # A given blur with less merit is refused.
+DOUBTFUL = -0.8  # So is one with less than this, if another blur is found.
 MISFIT_WEIGHT = 1.0
-DENSITY_WEIGHT, LEAST_DENSITY, MOST_DENSITY = 14.0, -0.15, 0.05
-# Text, fine texture and stars rightly overshoot, so this alone never reaches WRONG.
-OVERSHOOT_WEIGHT, SLIGHT_OVERSHOOT, MOST_OVERSHOOT = 0.5, 0.003, 0.03
+DENSITY_WEIGHT = 14.0
+DENSITY_RANGE = (-0.15, 0.05)  # A change beyond it counts for no more.
+OVERSHOOT_WEIGHT = 0.5
+SLIGHT_OVERSHOOT = 0.003  # Beyond this share, the penalty grows only as its logarithm.
+MOST_OVERSHOOT = 0.03  # Text, texture and stars rightly overshoot, so this alone cannot be WRONG.
 
 
 class Effects(NamedTuple):
-    """For each, less is better."""
+    """What restoring did to a patch. For each, less is better."""
 
     misfit: float  # the log of how far the result, blurred again, is off, over the noise
     density: float  # the log of the result's density of gradients, over that of its blur
     overshoot: float  # the share of the pixels that leave the picture's range by a tenth of it
 
     @property
-    def merit(self) -> float:
-        density = min(max(self.density, LEAST_DENSITY), MOST_DENSITY)
-        # Smoothing detail away also makes gradients sparse, but it shows as misfit.
-        if density < 0:
+    def score(self) -> float:
+        least, most = DENSITY_RANGE
+        density = min(max(self.density, least), most)
+        if density < 0:  # Smoothing detail away also lowers the density, but it shows as misfit.
             density *= math.exp(-self.misfit)
         overshoot = math.log1p(min(self.overshoot, MOST_OVERSHOOT) / SLIGHT_OVERSHOOT)
         return -(
@@ -49,34 +53,44 @@ class Effects(NamedTuple):
         )
 
 
-def trial(sample: Prepared, kernel: Floats, noise: float = 0) -> Effects:
-    """Restore a patch."""
-    window = busiest(sample.pixels, max(SIDE, KERNELS * max(kernel.shape)))
-    patch = sample._replace(pixels=sample.pixels[window], clipped=sample.clipped[window])
-    sharp = restore_plane(patch.unscaled(patch.pixels), kernel, noise, 1)
-    return effects(patch, sharp, kernel)
+def trial(patch: Prepared, kernel: Floats, noise: float = 0) -> Effects:
+    """Restore the busiest part of a patch, and measure the effects."""
+    window = busiest(patch.pixels, max(TRIAL_SIDE, TRIAL_KERNEL_WIDTHS * max(kernel.shape)))
+    part = patch._replace(
+        pixels=patch.pixels[window], missing=patch.missing[window], clipped=patch.clipped[window]
+    )
+    sharp = restore_plane(part.unscaled(part.pixels), kernel, noise, workers=1)
+    return effects_of(part, sharp, kernel)
 
 
-def effects(picture: Prepared, sharp: Floats, kernel: Floats) -> Effects:
-    blurred = picture.pixels
-    restored = picture.scaled(sharp)
-    inner = tuple(slice(side // 2, -(side // 2) or None) for side in kernel.shape)
-    reblurred = Convolution(restored.shape, kernel, 1).forward(restored)[inner]
+def effects_of(patch: Prepared, sharp: Floats, kernel: Floats) -> Effects:
+    """Measure how a restored patch differs from the blurred one."""
+    blurred = patch.pixels
+    restored = patch.scaled(sharp)
+    # Only here does the blur take in nothing from beyond the patch.
+    down, across = (side // 2 for side in kernel.shape)
+    inner = np.s_[down : blurred.shape[0] - down, across : blurred.shape[1] - across]
+    reblurred = Convolution(restored.shape, kernel, workers=1).forward(restored)[inner]
+
     low, high = blurred.min(), blurred.max()
     is_outside = abs(restored - (low + high) / 2) > 0.6 * (high - low)
     return Effects(
-        _misfit(picture, blurred[inner] - reblurred),
-        math.log(_density(restored[inner]) / _density(reblurred)),
-        float(np.mean(is_outside & ~picture.clipped)),
+        misfit=_misfit(patch, blurred[inner] - reblurred),
+        density=math.log(_density(restored[inner]) / _density(reblurred)),
+        overshoot=float(np.mean(is_outside & ~patch.clipped)),
     )
 
 
-def _misfit(picture: Prepared, residual: Plane) -> float:
-    """A wrong blur can fit the spectrum by calling the scene noise."""
-    bends = np.diff(np.diff(picture.pixels, 2, axis=0)[::4], 2, axis=1)
-    grain = float(np.median(abs(bends))) / 0.6745 / 6
-    noise = max(grain, picture.noise.jpeg, LEAST_NOISE)
-    # A quantile, since a time stamp or a bright star rightly does not fit.
+def _misfit(patch: Prepared, residual: Plane) -> float:
+    """Compare the residual with noise that is measured without the blur.
+
+    The fitted noise would not do, since a wrong blur can fit by calling the scene noise.
+    """
+    # Second differences both ways remove a smooth scene, and multiply white noise by 6.
+    roughness = np.diff(np.diff(patch.pixels, 2, axis=0)[::4], 2, axis=1)
+    white_noise = float(np.median(abs(roughness))) / MEDIAN_OF_NORMAL / 6
+    noise = max(white_noise, patch.noise.jpeg, LEAST_NOISE)
+    # A time stamp or a bright star rightly does not fit, so this is from the 95th percentile.
     deviation = float(np.quantile(abs(residual[::2, ::2]), 0.95)) / 1.96
     return math.log(max(deviation / noise, 1))
 
@@ -86,5 +100,7 @@ def _density(pixels: Plane) -> float:
     for _ in range(SMOOTHINGS):
         pixels = pixels[1:] + pixels[:-1]
         pixels = pixels[:, 1:] + pixels[:, :-1]
-    squares = np.diff(pixels[:, 1:], axis=0) ** 2 + np.diff(pixels[1:], axis=1) ** 2 + 1e-6
+    down = np.diff(pixels[:, 1:], axis=0)
+    across = np.diff(pixels[1:], axis=1)
+    squares = down**2 + across**2 + 1e-6  # A flat patch then has a density too.
     return float(np.sqrt(squares).mean() / np.sqrt(squares.mean()))

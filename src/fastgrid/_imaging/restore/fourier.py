@@ -1,5 +1,11 @@
-"""Half spectra of any shape, for the fit. `numpy.fft` serves: SciPy's takes longer to import than
-a small picture does to restore."""
+"""Fourier transforms of any shape, for the periodogram.
+
+A real picture's spectrum is symmetric, so these work on the half that `numpy.fft.rfft2` gives.
+They use `numpy.fft` because SciPy's takes longer to import than a small picture does to restore.
+
+Some take a `reduced` shape as well as the picture's. They then give only the lowest frequencies:
+as many as a picture of the reduced shape has.
+"""
 
 from typing import Any
 
@@ -8,60 +14,69 @@ from numpy import fft
 from numpy.typing import NDArray
 
 from fastgrid._arguments.arrays import Floats
-
-Plane = NDArray[np.float32]
-Waves = NDArray[np.complex64]
+from fastgrid._imaging.restore.planes import Frequencies, Plane, power
 
 
-def power(waves: Waves) -> Plane:
-    squares: Plane = waves.real**2 + waves.imag**2
-    return squares
-
-
-def power_of(pixels: Plane, band: tuple[int, ...]) -> Plane:
-    """At the lowest frequencies: as many as a picture of the band's shape has."""
-    # With no norm, NumPy takes a path 8 times as slow.
-    across = fft.rfft(pixels, norm="ortho")[:, : band[1] // 2 + 1]
-    waves = _lowest(fft.fft(across, axis=0, norm="ortho"), band[0])
-    return power(waves.astype(np.complex64, copy=False)) * float(pixels.size)
-
-
-def _lowest(waves: NDArray[Any], count: int) -> NDArray[Any]:
-    if count == len(waves):
-        return waves
-    return waves.take(fft.ifftshift(np.arange(count) - count // 2), axis=0)
-
-
-def frequencies(shape: tuple[int, ...]) -> tuple[Plane, Plane]:
-    """Down and across, of each coefficient, with Nyquist's frequency as the unit."""
-    down, across = fft.fftfreq(shape[0], 0.5), fft.rfftfreq(shape[1], 0.5)
-    return down.astype(np.float32)[:, None], across.astype(np.float32)
+def frequencies_of(shape: tuple[int, ...]) -> Frequencies:
+    rows, cols = shape
+    down = fft.fftfreq(rows, 0.5).astype(np.float32)
+    across = fft.rfftfreq(cols, 0.5).astype(np.float32)
+    return Frequencies(down[:, None], across)
 
 
 def multiplicities(cols: int) -> Plane:
     """How many of a picture's coefficients each column of its half spectrum stands for."""
-    counts = np.full(cols // 2 + 1, 2, np.float32)
-    counts[0], counts[(cols + 1) // 2 :] = 1, 1
+    counts = np.ones(cols // 2 + 1, np.float32)
+    counts[1 : (cols + 1) // 2] = 2  # Only frequency 0 and Nyquist's have no mirror image.
     return counts
 
 
-def even_transfer(lags: Floats, shape: tuple[int, ...], band: tuple[int, ...]) -> Floats:
-    """The spectrum of an autocorrelation that is wrapped onto a picture, within a band."""
-    down, across = (
-        (np.arange(size) - size // 2) % side for size, side in zip(lags.shape, shape, strict=True)
-    )
-    rows = np.zeros((len(lags), shape[1]))
-    np.add.at(rows.T, across, lags.T)
-    columns = np.zeros((band[1] // 2 + 1, shape[0]), complex)
-    np.add.at(columns.T, down, fft.rfft(rows)[:, : len(columns)])
-    # A real spectrum needs only half of the lags.
-    transfer = fft.hfft(columns[:, : shape[0] // 2 + 1], shape[0])
-    return _lowest(transfer.T, band[0])
+def power_spectrum(pixels: Plane, reduced: tuple[int, ...]) -> Plane:
+    rows, cols = reduced
+    # With no norm, NumPy takes a path 8 times as slow. The last line undoes the norm.
+    along_rows = fft.rfft(pixels, norm="ortho")[:, : cols // 2 + 1]
+    spectrum = _lowest_rows(fft.fft(along_rows, axis=0, norm="ortho"), rows)
+    return power(spectrum.astype(np.complex64, copy=False)) * float(pixels.size)
 
 
 def autocorrelation(kernel: Floats) -> Floats:
-    """Of odd sides, with lag 0 at the centre."""
-    shape, axes = [2 * side - 1 for side in kernel.shape], range(kernel.ndim)
-    squared = abs(fft.rfftn(kernel, shape, axes)) ** 2
-    lags: Floats = fft.fftshift(fft.irfftn(squared, shape, axes))
+    """It has odd sides, with lag 0 at the centre."""
+    shape = [2 * side - 1 for side in kernel.shape]
+    squared = abs(fft.rfft2(kernel, shape)) ** 2
+    lags: Floats = fft.fftshift(fft.irfft2(squared, shape))
     return lags
+
+
+def spectrum_of_lags(lags: Floats, shape: tuple[int, ...], reduced: tuple[int, ...]) -> Floats:
+    """The spectrum of an autocorrelation that is wrapped onto a picture of this shape."""
+    rows, cols = shape
+    lag_rows, lag_cols = lags.shape
+    # Only a few rows hold lags, so they are transformed before the rest are put in.
+    wrapped_rows = np.zeros((lag_rows, cols))
+    np.add.at(wrapped_rows.T, centred_offsets(lag_cols) % cols, lags.T)
+    along_rows = fft.rfft(wrapped_rows)[:, : reduced[1] // 2 + 1]
+
+    wrapped_cols = np.zeros((along_rows.shape[1], rows), complex)
+    np.add.at(wrapped_cols.T, centred_offsets(lag_rows) % rows, along_rows)
+    # The spectrum is real, so half of the lags determine it.
+    spectrum = fft.hfft(wrapped_cols[:, : rows // 2 + 1], rows)
+    return _lowest_rows(spectrum.T, reduced[0])
+
+
+def centred_offsets(side: int) -> NDArray[np.intp]:
+    """The offset of each place along a kernel's side from its centre."""
+    return np.arange(side) - side // 2
+
+
+def tukey(side: int, taper: float) -> Plane:
+    """Tukey's window, which fades out over the share `taper` of each end."""
+    position = (np.arange(side, dtype=np.float32) + 0.5) / side
+    depth = np.minimum(position, 1 - position) / taper
+    window: Plane = np.sin(np.pi / 2 * np.minimum(depth, 1)) ** 2
+    return window
+
+
+def _lowest_rows(spectrum: NDArray[Any], count: int) -> NDArray[Any]:
+    if count == len(spectrum):
+        return spectrum
+    return spectrum.take(fft.ifftshift(centred_offsets(count)), axis=0)

@@ -1,46 +1,71 @@
-"""Find the bars or the frame that were put around a picture after it was blurred."""
+"""Find the bars or the frame that were put around a picture after it was blurred.
+
+Seen from one side, a frame is some flat lines and then a sharp edge along their length. A blurred
+scene has no such edge, since the blur spreads every jump over several lines.
+"""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastgrid._arguments.arrays import with_nan
+from fastgrid._arguments.arrays import Floats, with_nan
 
-SAMPLES = 64  # along a line
+SAMPLES = 64  # pixels that are read along each line
+CHANNELS = 3  # that are read, however many the picture has
 SHARPNESS = 4.0  # A frame's edge jumps so many times as far as the lines beside it do.
-LEAST_LENGTH = 1 / 3  # of a line, along which it does
+LEAST_LENGTH = 1 / 3  # the share of a line along which the edge must show
 
 
-def inside_frame(planes: NDArray[Any]) -> tuple[slice, ...]:
-    """An index of the planes."""
-    spans = []
-    for lines in np.moveaxis(planes[:3], 1, 0), np.moveaxis(planes[:3], 2, 0):
-        sample = with_nan(lines[..., :: 1 + lines.shape[2] // SAMPLES]).reshape(len(lines), -1)
-        sample /= 4 * sample.shape[1]  # which keeps the sums finite
-        reach = (len(lines) - 1) // 2
-        spans.append(slice(_depth(sample[:reach]), len(lines) - _depth(sample[::-1][:reach])))
-    return slice(None), *spans
+def inside_frame(planes: NDArray[Any]) -> tuple[slice, slice, slice]:
+    """The index of the part of the planes that lies inside any frame."""
+    rows = _inner_lines(np.moveaxis(planes[:CHANNELS], 1, 0))
+    cols = _inner_lines(np.moveaxis(planes[:CHANNELS], 2, 0))
+    return slice(None), rows, cols
 
 
-def _depth(lines: NDArray[Any]) -> int:
+def _inner_lines(lines: NDArray[Any]) -> slice:
+    """The lines that belong to no frame. The axes are line, channel and place along the line."""
+    count, _, length = lines.shape
+    sample = with_nan(lines[..., :: 1 + length // SAMPLES]).reshape(count, -1)
+    sample /= 4 * sample.shape[1]  # This keeps the sums along a line finite.
+    half = (count - 1) // 2
+    return slice(_frame_depth(sample[:half]), count - _frame_depth(sample[::-1][:half]))
+
+
+def _frame_depth(lines: Floats) -> int:
     """How many of the first lines are flat and end in a sharp edge, or belong to that edge."""
-    if len(lines) < 6 or lines.shape[1] < 8:
+    count, length = lines.shape
+    if count < 6 or length < 8:  # too few to tell
         return 0
     steps = abs(np.diff(lines, axis=0))
-    jumps = np.nansum(steps, axis=1)
+    jumps = np.nansum(steps, axis=1)  # Jump k is from line k to line k + 1.
     unevenness = np.nansum(abs(np.diff(lines[:-1], axis=1)), axis=1)
-    padded = np.concatenate([[0, 0], jumps, [np.inf] * 3])
-    two_before, before, _, after, two_after, three_after = (
-        padded[k : k + len(jumps)] for k in range(6)
-    )
+
+    # The most that the lines before each jump vary, along themselves or from one to the next.
     earlier_unevenness = np.concatenate([unevenness[:1], unevenness[:-1]])
-    frame = np.maximum.accumulate(np.maximum(two_before, earlier_unevenness))
+    outside = np.maximum.accumulate(np.maximum(_shifted(jumps, -2), earlier_unevenness))
     # The edge of a picture that was resized is shared between two jumps, but never three.
-    beside = np.max([frame, np.minimum(before, after), two_after, three_after], axis=0)
+    next_jumps = _shifted(jumps, 1)
+    lesser_neighbour = np.minimum(_shifted(jumps, -1), next_jumps)
+    beside = np.max([outside, lesser_neighbour, _shifted(jumps, 2), _shifted(jumps, 3)], axis=0)
+    is_sharp = jumps > SHARPNESS * beside
+
     # A bright star makes as large a jump, but not along the whole line.
-    is_along = np.mean(SHARPNESS * steps > jumps[:, None] / steps.shape[1], axis=1) > LEAST_LENGTH
-    edges = np.flatnonzero(is_along & (jumps > SHARPNESS * beside))
+    mean_steps = jumps[:, None] / length
+    is_long = np.mean(SHARPNESS * steps > mean_steps, axis=1) > LEAST_LENGTH
+
+    edges = np.flatnonzero(is_sharp & is_long)
     if not len(edges):
         return 0
-    return int(edges[-1] + 1 + (SHARPNESS * after[edges[-1]] > jumps[edges[-1]]))
+    edge = int(edges[-1])
+    is_shared = SHARPNESS * next_jumps[edge] > jumps[edge]
+    return edge + 2 if is_shared else edge + 1
+
+
+def _shifted(jumps: Floats, offset: int) -> Floats:
+    """Jump k + offset, for each k. It is 0 before the first, and infinite after the last."""
+    reach = abs(offset)
+    padded = np.concatenate([np.zeros(reach), jumps, np.full(reach, np.inf)])
+    start = reach + offset
+    return padded[start : start + len(jumps)]

@@ -4,8 +4,8 @@ from numpy.typing import NDArray
 _Floats = NDArray[np.float64]
 
 def gather(
-    cells: NDArray[np.int32], columns: NDArray[np.float32], transfer: NDArray[np.float32]
+    cells: NDArray[np.int32], columns: NDArray[np.float32], squared_transfer: NDArray[np.float32]
 ) -> _Floats: ...
 def score(
-    bins: _Floats, curves: _Floats, floor: float, gradient: _Floats, information: _Floats
+    bins: _Floats, curves: _Floats, fixed_noise: float, gradient: _Floats, information: _Floats
 ) -> float: ...

@@ -1,4 +1,8 @@
-"""The likelihood of a periodogram under the model of spectra.py, which names the symbols."""
+"""The likelihood of a periodogram under the model of spectra.py, which names the symbols.
+
+A picture has too many coefficients to visit at each step of a fit. So those that the model treats
+alike, because they have about the same frequency and S², are first averaged into bins.
+"""
 
 from libc.math cimport exp, log
 from libc.stdint cimport int32_t
@@ -9,80 +13,110 @@ from fastgrid._runtime.buffer cimport FLOAT32, FLOAT64, INT32, Buffer, Kind
 import numpy as np
 
 cdef enum:
-    # A bin's columns. Those before TRANSFER are also a coefficient's.
-    SAMPLES, POWER, KNOT, COS2, SIN2, COS4, TRANSFER, COLUMNS
+    # The columns of a bin: the count of its coefficients, and then their means.
+    COUNT, POWER, KNOT, COS2, SIN2, COS4, SQUARED_TRANSFER, COLUMNS
 
 cdef enum:
-    CURVES = 5  # f, the three that follow direction, and n
-    DEPTHS = 40  # bins over S², each a factor of 2
+    CURVES = 5  # f, g₁, g₂, g₃ and n
+    NOISE_CURVE = 4
+    OCTAVES = 40  # of S² below 1, each of which has bins of its own
+
+cdef struct Model:
+    const double* curves
+    Py_ssize_t knots
+    double fixed_noise  # the part of N that is not fitted
+
+cdef struct Derivatives:
+    double* gradient
+    double* information
 
 
-cdef void* start(array, Kind kind) except NULL:
-    return Buffer(array.reshape(len(array), -1)).packed(kind)
+def gather(cells, columns, squared_transfer):
+    """Return the bins, a row each. A bin's coefficients share a cell, and an octave of S².
 
-
-def gather(cells, columns, transfer):
-    """Average the coefficients that share a cell of frequency and direction, and a depth of S²."""
-    table = np.zeros((DEPTHS * (np.max(cells) + 1), COLUMNS))
-    cdef const int32_t* cell = <int32_t*>start(cells, INT32)
-    cdef const float* coefficients = <float*>start(columns, FLOAT32)
-    cdef const float* gain = <float*>start(transfer, FLOAT32)
-    cdef double* sums = <double*>start(table, FLOAT64)
+    For each coefficient, `cells` numbers its cell of frequency and direction. `columns` has a row
+    for each of a bin's columns but the last, which `squared_transfer` gives.
+    """
+    table = np.zeros((OCTAVES * (np.max(cells) + 1), COLUMNS))
+    cdef const int32_t* cell = <int32_t*>values_of(cells, INT32)
+    cdef const float* values = <float*>values_of(columns, FLOAT32)
+    cdef const float* gains = <float*>values_of(squared_transfer, FLOAT32)
+    cdef double* sums = <double*>values_of(table, FLOAT64)
     cdef double* row
-    cdef Py_ssize_t i, k, depth, count = len(cells)
-    cdef float samples
-    cdef int32_t bits = 0
+    cdef Py_ssize_t i, k, length = len(cells)
+    cdef float count
     with nogil:
-        for i in range(count):
-            memcpy(&bits, &gain[i], sizeof(bits))  # for its exponent
-            depth = min(max(127 - (bits >> 23), 0), DEPTHS - 1)
-            row = sums + (cell[i] * DEPTHS + depth) * COLUMNS
-            samples = coefficients[SAMPLES * count + i]
-            row[SAMPLES] += samples
-            for k in range(POWER, TRANSFER):
-                row[k] += samples * coefficients[k * count + i]
-            row[TRANSFER] += samples * gain[i]
+        for i in range(length):
+            row = sums + (cell[i] * OCTAVES + octave_of(gains[i])) * COLUMNS
+            count = values[COUNT * length + i]
+            row[COUNT] += count
+            for k in range(POWER, SQUARED_TRANSFER):
+                row[k] += count * values[k * length + i]
+            row[SQUARED_TRANSFER] += count * gains[i]
     bins = table[table[:, 0] > 0]
     bins[:, 1:] /= bins[:, :1]
     return bins
 
 
-def score(bins, curves, double floor, gradient, information):
-    """Twice the log-likelihood. Its gradient and Fisher's information are added to those given."""
-    cdef const double* row = <double*>start(bins, FLOAT64)
-    cdef const double* heights = <double*>start(curves, FLOAT64)
-    cdef double* first_order = <double*>start(gradient, FLOAT64)
-    cdef double* second_order = <double*>start(information, FLOAT64)
-    cdef Py_ssize_t _bin, j, k, knot, count = len(bins), knots = curves.shape[1]
-    cdef Py_ssize_t size = CURVES * knots
-    cdef Py_ssize_t[2 * CURVES] places
-    cdef double[2 * CURVES] slopes
-    cdef double[CURVES] terms, values
-    cdef double samples, power, share, slope, signal, noise, variance, total = 0
+cdef inline Py_ssize_t octave_of(float value) noexcept nogil:
+    """About -log2 of a positive value, from the exponent in its bits."""
+    cdef int32_t bits = 0
+    memcpy(&bits, &value, sizeof(bits))
+    cdef Py_ssize_t exponent = (bits >> 23) - 127
+    return min(max(-exponent, 0), OCTAVES - 1)
+
+
+def score(bins, curves, double fixed_noise, gradient, information):
+    """Return twice the log-likelihood. Add its gradient and Fisher's information to those given."""
+    cdef const double* rows = <double*>values_of(bins, FLOAT64)
+    cdef Model model = Model(<double*>values_of(curves, FLOAT64), curves.shape[1], fixed_noise)
+    cdef Derivatives sums = Derivatives(
+        <double*>values_of(gradient, FLOAT64), <double*>values_of(information, FLOAT64)
+    )
+    cdef Py_ssize_t j, k, bin_count = len(bins), size = CURVES * model.knots
+    cdef double total = 0
     with nogil:
-        for _bin in range(count):
-            samples, power = row[SAMPLES], row[POWER]
-            knot = min(<Py_ssize_t>row[KNOT], knots - 2)
-            share = row[KNOT] - knot
-            terms[:] = [1, row[COS2], row[SIN2], row[COS4], 1]
-            for k in range(CURVES):
-                j = k * knots + knot
-                places[2 * k], places[2 * k + 1] = j, j + 1
-                values[k] = terms[k] * (heights[j] * (1 - share) + heights[j + 1] * share)
-            signal = row[TRANSFER] * exp(values[0] + values[1] + values[2] + values[3])
-            noise = exp(values[4])
-            variance = signal + noise + floor
-            total -= samples * (log(variance) + power / variance)
-            for k in range(CURVES):  # the derivatives of log(variance)
-                terms[k] *= (signal if k < CURVES - 1 else noise) / variance
-                slopes[2 * k], slopes[2 * k + 1] = terms[k] * (1 - share), terms[k] * share
-            for j in range(2 * CURVES):
-                slope = samples * slopes[j]
-                first_order[places[j]] += slope * (power / variance - 1)
-                for k in range(j + 1):
-                    second_order[places[j] * size + places[k]] += slope * slopes[k]
-            row += COLUMNS
+        for j in range(bin_count):
+            total += score_bin(rows + j * COLUMNS, model, sums)
         for j in range(size):  # Only the lower triangle was summed.
             for k in range(j):
-                second_order[k * size + j] = second_order[j * size + k]
+                sums.information[k * size + j] = sums.information[j * size + k]
     return total
+
+
+cdef inline double score_bin(const double* row, Model model, Derivatives sums) noexcept nogil:
+    # The bin lies between two knots, so it depends on two parameters of each curve.
+    cdef Py_ssize_t knot = min(<Py_ssize_t>row[KNOT], model.knots - 2)
+    cdef double share = row[KNOT] - knot
+    cdef Py_ssize_t[2 * CURVES] parameters
+    cdef double[CURVES] factors = [1, row[COS2], row[SIN2], row[COS4], 1]
+    cdef double[CURVES] terms
+    cdef Py_ssize_t j, k
+    for k in range(CURVES):
+        j = k * model.knots + knot
+        parameters[2 * k] = j
+        parameters[2 * k + 1] = j + 1
+        terms[k] = factors[k] * (model.curves[j] * (1 - share) + model.curves[j + 1] * share)
+    cdef double signal = row[SQUARED_TRANSFER] * exp(terms[0] + terms[1] + terms[2] + terms[3])
+    cdef double noise = exp(terms[NOISE_CURVE])
+    cdef double variance = signal + noise + model.fixed_noise
+
+    cdef double[2 * CURVES] slopes  # of log(variance), by each of those parameters
+    cdef double slope
+    for k in range(CURVES):
+        slope = factors[k] * ((noise if k == NOISE_CURVE else signal) / variance)
+        slopes[2 * k] = slope * (1 - share)
+        slopes[2 * k + 1] = slope * share
+
+    cdef double count = row[COUNT], ratio = row[POWER] / variance
+    cdef Py_ssize_t size = CURVES * model.knots
+    for j in range(2 * CURVES):
+        slope = count * slopes[j]
+        sums.gradient[parameters[j]] += slope * (ratio - 1)
+        for k in range(j + 1):
+            sums.information[parameters[j] * size + parameters[k]] += slope * slopes[k]
+    return -count * (log(variance) + ratio)
+
+
+cdef void* values_of(array, Kind kind) except NULL:
+    return Buffer(array.reshape(len(array), -1)).packed(kind)

@@ -11,6 +11,8 @@ each mixture meets one row of mixed weights, and the six products mix into four 
 That takes half of the multiplications.
 """
 
+from libc.string cimport memcpy
+
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport FLOAT32, Box, Buffer, Tiling, tile_at, tile_count
 from fastgrid._runtime.simd cimport LANES, REGISTERS, load, round_up, scalar, splat, store, vector
@@ -21,22 +23,23 @@ import numpy as np
 cdef enum:
     MAX_LAYERS = 3
     MAX_CHANNELS = 16
-    HALO = 4  # the sum of the dilations
+    HALO = 4  # how far the network sees, which is the sum of the dilations
     GROUP = 4  # rows of the output that are made together
     MIXTURES = GROUP + 2
-    # With their halos, these fill whole groups and whole steps.
-    TILE_ROWS = 92
-    TILE_COLS = 184
-    # The sums of so many channels, on so many vectors of columns, stay in registers.
+    # The sums for so many channels, on so many vectors of columns, stay in registers.
     CHANNELS = REGISTERS // 4
     VECTORS = 3
     STEP = VECTORS * LANES
+    # With their halos, these fill whole groups of rows and whole steps of columns.
+    TILE_ROWS = 92
+    TILE_COLS = 184
 
+# The matrix G of F(4, 3), which mixes three rows of weights into six.
 WEIGHT_MIXTURES = np.divide(
     [[6, 0, 0], [-4, -4, -4], [-4, 4, -4], [1, 2, 4], [1, -2, 4], [0, 0, 24]], 24
 )
 
-ctypedef scalar Line[TILE_COLS + 6 * HALO]  # one channel of a row
+ctypedef scalar Line[TILE_COLS + 6 * HALO]  # one channel of a row, with its halo and some to spare
 
 cdef struct Scratch:
     Line rows[TILE_ROWS + 4 * HALO][MAX_CHANNELS]
@@ -47,83 +50,98 @@ cdef struct Layer:
     const scalar* weights  # by mixture, input, column and output
     Py_ssize_t inputs, outputs, dilation
 
-cdef struct Network:
+cdef struct Job:
     Layer[MAX_LAYERS] layers
-    const float* inputs[MAX_CHANNELS]
+    Py_ssize_t layer_count
+    const float* planes[MAX_CHANNELS]
     float* out
-    Scratch* scratch
-    Tiling tiles
-    Py_ssize_t depth, rows, cols, pitch
+    Py_ssize_t rows, cols
+    Py_ssize_t pitch  # from one row to the next, in the planes and in `out`
     scalar deviation
+    Tiling tiles
+    Scratch* scratch  # one for each thread
 
 
 def correct(planes, layers, double deviation, out, int workers):
-    """Write the first plane, corrected. The planes are laid out like `out`. A layer is its weights,
-    by input, row, column and output, and its dilation. It has 16 outputs, but the last has 1."""
-    cdef Network net
-    cdef Layer* layer
-    cdef Py_ssize_t k
-    net.rows, net.cols = out.shape
-    net.pitch = out.strides[0] // sizeof(float)
-    net.out = <float*>Buffer(out).pitched(FLOAT32, net.pitch)
-    net.deviation = deviation
-    net.depth = len(layers)
-    for k, plane in enumerate(planes):
-        net.inputs[k] = <float*>Buffer(plane).pitched(FLOAT32, net.pitch)
-    mixed = []
-    for k, (weights, dilation) in enumerate(layers):
-        layer = &net.layers[k]
-        layer.inputs, _, _, layer.outputs = weights.shape
-        layer.dilation = dilation
-        mixtures = np.einsum("mr,irco->mico", WEIGHT_MIXTURES, weights)
-        mixed.append(Buffer(mixtures.reshape(MIXTURES, -1).astype(np.float32, order="C")))
-        layer.weights = <scalar*>(<Buffer>mixed[k]).packed(FLOAT32)
-    net.tiles = Tiling(Box(0, 0, net.rows, net.cols), TILE_ROWS, TILE_COLS)
+    """Write the first plane, corrected, to `out`. The planes are laid out like `out`.
+
+    A layer is a pair of its weights and its dilation. The weights go by input, row, column and
+    output. Each layer has 16 outputs, but the last has 1.
+    """
     cdef Arena memory = Arena()
-    workers = min(workers, tile_count(net.tiles))
-    net.scratch = <Scratch*>memory.take(workers, sizeof(Scratch))
-    parallel_for(correct_tile, &net, tile_count(net.tiles), workers)
+    cdef Job job
+    cdef Py_ssize_t k
+    job.rows, job.cols = out.shape
+    job.pitch = out.strides[0] // sizeof(float)
+    job.out = <float*>Buffer(out).pitched(FLOAT32, job.pitch)
+    job.deviation = deviation
+    for k, plane in enumerate(planes):
+        job.planes[k] = <float*>Buffer(plane).pitched(FLOAT32, job.pitch)
+    job.layer_count = len(layers)
+    for k, (weights, dilation) in enumerate(layers):
+        job.layers[k] = mixed_layer(weights, dilation, memory)
+    job.tiles = Tiling(Box(0, 0, job.rows, job.cols), TILE_ROWS, TILE_COLS)
+    workers = min(workers, tile_count(job.tiles))
+    job.scratch = <Scratch*>memory.take(workers, sizeof(Scratch))
+    parallel_for(correct_tile, &job, tile_count(job.tiles), workers)
+
+
+cdef Layer mixed_layer(weights, Py_ssize_t dilation, Arena memory) except *:
+    inputs, _, _, outputs = weights.shape
+    mixed = np.einsum("mr,irco->mico", WEIGHT_MIXTURES, weights)
+    packed = mixed.reshape(MIXTURES, -1).astype(np.float32, order="C")
+    cdef scalar* kept = <scalar*>memory.take(packed.size, sizeof(scalar))
+    memcpy(kept, Buffer(packed).packed(FLOAT32), packed.nbytes)
+    return Layer(kept, inputs, outputs, dilation)
 
 
 cdef void correct_tile(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
-    cdef const Network* net = <Network*>argument
-    cdef Scratch* scratch = &net.scratch[worker.slot]
-    cdef Box tile = tile_at(net.tiles, index)
-    cdef Py_ssize_t i, j, k, dilation, place, width = round_up(tile.cols + 2 * HALO, STEP)
+    cdef const Job* job = <Job*>argument
+    cdef Scratch* scratch = &job.scratch[worker.slot]
+    cdef Box tile = tile_at(job.tiles, index)
+    cdef Py_ssize_t width = round_up(tile.cols + 2 * HALO, STEP)
+    cdef Py_ssize_t i, j, k, dilation, start
 
     # Each layer makes whole groups of rows, so the one before it must make what those need.
     cdef Py_ssize_t[MAX_LAYERS] heights
     cdef Py_ssize_t needed = tile.rows
-    for k in reversed(range(net.depth)):
-        dilation = net.layers[k].dilation
+    for k in reversed(range(job.layer_count)):
+        dilation = job.layers[k].dilation
         heights[k] = round_up(needed, GROUP * dilation)
         needed = heights[k] + 2 * dilation
     for i in range(needed):
-        read_row(net, tile.top + i - HALO, tile.left - HALO, width + HALO, scratch.rows[i])
+        read_row(job, tile.top + i - HALO, tile.left - HALO, width + HALO, scratch.rows[i])
 
-    for k in range(net.depth):
-        dilation = net.layers[k].dilation
+    # The rows of a group lie `dilation` apart, so that many groups interleave.
+    for k in range(job.layer_count):
+        dilation = job.layers[k].dilation
         for i from 0 <= i < heights[k] by GROUP * dilation:
             for j in range(dilation):
-                apply_layer(net.layers[k], scratch, i + j, width)
+                apply_layer(job.layers[k], scratch, i + j, width)
 
     for i in range(tile.rows):
-        place = (tile.top + i) * net.pitch + tile.left
+        start = (tile.top + i) * job.pitch + tile.left
         for j in range(tile.cols):
-            net.out[place + j] = net.inputs[0][place + j] + net.deviation * scratch.rows[i][0][j]
+            job.out[start + j] = job.planes[0][start + j] + job.deviation * scratch.rows[i][0][j]
 
 
-cdef void read_row(const Network* net, Py_ssize_t row, Py_ssize_t left, Py_ssize_t width,
+cdef void read_row(const Job* job, Py_ssize_t row, Py_ssize_t left, Py_ssize_t width,
                    Line* out) noexcept nogil:
-    cdef Py_ssize_t place = min(max(row, 0), net.rows - 1) * net.pitch + left
-    cdef Py_ssize_t j, k, start = max(-left, 0), stop = min(net.cols - left, width)
-    cdef const float* first = net.inputs[0]
+    """Write the network's inputs for part of a row, which may reach beyond the picture."""
+    cdef Py_ssize_t offset = min(max(row, 0), job.rows - 1) * job.pitch + left
+    cdef Py_ssize_t start = max(-left, 0)
+    cdef Py_ssize_t stop = min(job.cols - left, width)
+    cdef const float* first = job.planes[0]
     cdef const float* plane
-    cdef scalar scale = 1 / net.deviation
-    for k in range(net.layers[0].inputs):
-        plane = net.inputs[k]
+    cdef scalar scale = 1 / job.deviation
+    cdef Py_ssize_t j, k
+    for j in range(start, stop):
+        out[0][j] = first[offset + j] * scale
+    for k in range(1, job.layers[0].inputs):
+        plane = job.planes[k]
         for j in range(start, stop):
-            out[k][j] = (plane[place + j] - first[place + j] if k else first[place + j]) * scale
+            out[k][j] = (plane[offset + j] - first[offset + j]) * scale
+    for k in range(job.layers[0].inputs):
         for j in range(start):
             out[k][j] = out[k][start]
         for j in range(stop, width):
@@ -132,8 +150,13 @@ cdef void read_row(const Network* net, Py_ssize_t row, Py_ssize_t left, Py_ssize
 
 cdef void apply_layer(Layer layer, Scratch* scratch, Py_ssize_t top,
                       Py_ssize_t width) noexcept nogil:
-    """Replace a group of rows by the layer's output. A pixel's taps start in its own place."""
-    cdef Py_ssize_t k, channel, col, size = layer.inputs * 3 * layer.outputs
+    """Replace a group of rows by the layer's output.
+
+    Each output takes the place of its top left tap, which no later group needs. So every layer
+    moves the picture up and to the left, and the last leaves the tile without its halo.
+    """
+    cdef bint is_last = layer.outputs == 1
+    cdef Py_ssize_t k, channel, col
     cdef vector[MIXTURES] values
     for channel in range(layer.inputs):
         for col from 0 <= col < width by LANES:
@@ -146,11 +169,11 @@ cdef void apply_layer(Layer layer, Scratch* scratch, Py_ssize_t top,
             for col in range(width, width + HALO):
                 scratch.mixtures[k][channel][col] = 0
 
-    for k in range(MIXTURES):
-        if layer.outputs > 1:
-            correlate(CHANNELS, layer, layer.weights + k * size, scratch, k, width)
+    for k in range(MIXTURES):  # The first argument is a constant, so that the loops are unrolled.
+        if is_last:
+            correlate(1, layer, scratch, k, width)
         else:
-            correlate(1, layer, layer.weights + k * size, scratch, k, width)
+            correlate(CHANNELS, layer, scratch, k, width)
 
     for channel in range(layer.outputs):
         for col from 0 <= col < width by LANES:
@@ -158,12 +181,13 @@ cdef void apply_layer(Layer layer, Scratch* scratch, Py_ssize_t top,
                 values[k] = load(&scratch.products[k][channel][col])
             mix_products(values)
             for k in range(GROUP):
-                if layer.outputs > 1:
+                if not is_last:
                     values[k] /= splat(1) + values[k] * values[k]
                 store(&scratch.rows[top + k * layer.dilation][channel][col], values[k])
 
 
 cdef inline void mix_inputs(vector* rows) noexcept nogil:
+    """Multiply six rows, in place, by the matrix Bᵀ of F(4, 3)."""
     cdef vector near_even = rows[4] - splat(4) * rows[2]
     cdef vector near_odd = rows[3] - splat(4) * rows[1]
     cdef vector far_even = rows[4] - rows[2]
@@ -177,6 +201,7 @@ cdef inline void mix_inputs(vector* rows) noexcept nogil:
 
 
 cdef inline void mix_products(vector* rows) noexcept nogil:
+    """Multiply six rows by the matrix Aᵀ of F(4, 3). The first four take the result."""
     cdef vector near_even = rows[1] + rows[2]
     cdef vector near_odd = rows[1] - rows[2]
     cdef vector far_even = rows[3] + rows[4]
@@ -187,9 +212,10 @@ cdef inline void mix_products(vector* rows) noexcept nogil:
     rows[3] = near_odd + splat(8) * far_odd + rows[5]
 
 
-cdef inline void correlate(int channels, Layer layer, const scalar* all_weights,
-                           Scratch* scratch, Py_ssize_t mixture, Py_ssize_t width) noexcept nogil:
-    """One mixture's products, along the row, for `channels` outputs at a time."""
+cdef inline void correlate(int channels, Layer layer, Scratch* scratch, Py_ssize_t mixture,
+                           Py_ssize_t width) noexcept nogil:
+    """Correlate a mixture with its weights along the row, for `channels` outputs at a time."""
+    cdef const scalar* all_weights = layer.weights + mixture * layer.inputs * 3 * layer.outputs
     cdef const scalar* weights
     cdef const scalar* line
     cdef vector[CHANNELS][VECTORS] sums

@@ -4,28 +4,34 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.restore import outliers
-from fastgrid._imaging.restore.fourier import Plane
 from fastgrid._imaging.restore.holes import fill
-from fastgrid._imaging.restore.noise import Noise, jpeg_noise, rounding_noise
+from fastgrid._imaging.restore.noise import MEDIAN_OF_NORMAL, Noise, jpeg_noise, rounding_noise
+from fastgrid._imaging.restore.planes import Mask, Plane, some_rows
 from fastgrid._runtime.buffer import Buffer
 
-Mask = NDArray[np.bool_]
+# A stuck pixel lies beyond its neighbours by a multiple of their range, which is called the leeway,
+# and by some deviations of the noise on top. A sharper blur needs a larger leeway, since a true
+# point of light stands out more under it.
+LEEWAYS = (1.5, 3, 6)
+STUCK_DEVIATIONS = 6.0
+POINT_PROMINENCE = 0.02  # A point of height 1 must stand out less, at a third of the leeway.
 
-STUCK = 6.0  # deviations of the noise by which a stuck pixel stands out
-LEEWAYS = (1.5, 3, 6)  # times its neighbours' range: the least under which no point looks stuck
-CLIPPED = 1e-4  # the least share of the pixels at the highest value that is taken for clipping
-MAX_NOISE = 1e4  # which float32 can still hold the products of
+# The highest value is taken for clipping only if this share and this count of the pixels have it.
+LEAST_CLIPPED_SHARE = 1e-4
+LEAST_CLIPPED_COUNT = 8
+
+MAX_NOISE = 1e4  # float32 can still hold the products of so large a deviation
+PROMINENCE_WIDTH = 8  # The widest vector of doubles. outliers.pyx needs rows of whole vectors.
 
 
 class Prepared(NamedTuple):
-    """A picture that is scaled to ±1, with a first guess for each pixel that is not known."""
+    """A picture that is scaled to ±1, with a first guess for each pixel that is missing."""
 
     pixels: Plane
-    missing: Mask
+    missing: Mask  # NaN in the input, or stuck
     clipped: Mask
     noise: Noise
     offset: float
@@ -41,8 +47,10 @@ class Prepared(NamedTuple):
 
 
 def prepare(picture: Floats, kernel: Floats | None, stated_noise: float = 0) -> Prepared | None:
-    """NaN is missing. None if the picture has fewer than two values. With no kernel, it may be
-    sharp, so only the plainest stuck pixels are found."""
+    """Prepare a picture in which NaN is missing. Return None if it is flat.
+
+    With no kernel the picture may be sharp, so only the plainest stuck pixels are found.
+    """
     peak = float(np.fmax.reduce(abs(picture), axis=None))
     if not peak > 0:
         return None
@@ -51,46 +59,80 @@ def prepare(picture: Floats, kernel: Floats | None, stated_noise: float = 0) -> 
     missing = np.isnan(picture)
     missing |= _stuck(picture, kernel)
     known = picture[~missing] if missing.any() else picture
-    low, high, mean = float(known.min()), float(known.max()), float(known.mean())
+    low, high = float(known.min()), float(known.max())
     if low == high:
         return None
+
+    mean = float(known.mean())
     spread = max(high - mean, mean - low)
-    pixels = fill(((picture - mean) / spread).astype(np.float32), missing)
-    clipped = (picture == high) & ~missing
-    below = float(known.max(initial=low, where=known < high))
-    piles_up = clipped.sum() > max(CLIPPED * picture.size, 2 * int(np.sum(known == below)), 8)
-    # With no noise, a flat top may be the scene's own, unless it is a full scale.
-    clipped &= piles_up and (
-        math.log2(abs(high) * peak + 1).is_integer() or _is_noisy(pixels, clipped)
+    pixels = ((picture - mean) / spread).astype(np.float32)
+    fill(pixels, missing)
+
+    highest = (picture == high) & ~missing
+    if _piles_up(highest, known, high) and _is_ceiling(high * peak, pixels, highest):
+        clipped = highest
+    else:
+        clipped = np.zeros_like(highest)
+
+    noise = Noise(
+        stated=min(stated_noise / spread / peak, MAX_NOISE),
+        rounding=rounding_noise(picture) / spread,
+        jpeg=jpeg_noise(pixels),
     )
-    stated = min(stated_noise / spread / peak, MAX_NOISE)
-    noise = Noise(stated, rounding_noise(picture) / spread, jpeg_noise(pixels))
-    return Prepared(pixels, missing, clipped, noise, mean * peak, spread * peak)
+    return Prepared(pixels, missing, clipped, noise, offset=mean * peak, scale=spread * peak)
 
 
-def _is_noisy(pixels: Plane, clipped: Mask) -> bool:
-    bends = abs(np.diff(pixels, 3))[~clipped[:, 3:]]
-    return bool(2 * np.count_nonzero(bends > 1e-5) > bends.size)
+def _piles_up(highest: Mask, known: Floats, high: float) -> bool:
+    """Whether many pixels have the highest value, and far more than have the next."""
+    next_value = known.max(initial=-math.inf, where=known < high)
+    next_count = np.count_nonzero(known == next_value)
+    least = max(LEAST_CLIPPED_SHARE * highest.size, LEAST_CLIPPED_COUNT, 2 * int(next_count))
+    return bool(np.count_nonzero(highest) > least)
 
 
-def _prominence(picture: Floats, leeway: float) -> Floats:
-    rows, cols = picture.shape
-    out = np.empty((rows, cols + -cols % 8))
-    padded = np.pad(picture, [(1, 1), (1, 1 + -cols % 8)], "reflect")
-    outliers.prominence(Buffer(np.ascontiguousarray(padded)), leeway, Buffer(out))
-    return out[:, :cols]
+def _is_ceiling(value: float, pixels: Plane, highest: Mask) -> bool:
+    """Whether a flat top is the sensor's limit. With no noise around, it may be the scene's."""
+    is_full_scale = math.log2(abs(value) + 1).is_integer()  # such as 255 or 4095
+    if is_full_scale:
+        return True
+    roughness = abs(np.diff(pixels, 3))[~highest[:, 3:]]
+    noisy_count = np.count_nonzero(roughness > 1e-5)  # above float32's round-off
+    return bool(2 * noisy_count > roughness.size)
 
 
 def _stuck(picture: Floats, kernel: Floats | None) -> Mask:
     """Pixels that stand out from their neighbours more sharply than a point of light would."""
-    leeway = 6.0
-    if kernel is not None:
-        point = np.pad(kernel / kernel.max(), 1)
-        leeway = next((k for k in LEEWAYS if _prominence(point, k / 3).max() < 0.02), math.inf)
-    if leeway == math.inf or min(picture.shape) < 8:
+    leeway = max(LEEWAYS) if kernel is None else _leeway_for(kernel)
+    if leeway is None or min(picture.shape) < 8:
         return np.zeros(picture.shape, bool)
-    bends = abs(np.diff(np.diff(picture[:: 1 + len(picture) // 64], 2), 1)).ravel()
-    bends = bends[bends > 0]  # Neither NaN nor a flat area tells of the noise.
-    noise = np.median(bends) / 0.6745 / math.sqrt(20) if bends.size else 0
-    stuck: Mask = _prominence(picture, leeway) > STUCK * noise + 1e-9
+    threshold = STUCK_DEVIATIONS * _white_noise(picture) + 1e-9
+    stuck: Mask = _prominence(picture, leeway) > threshold
     return stuck
+
+
+def _leeway_for(kernel: Floats) -> float | None:
+    """The least leeway under which a blurred point of light does not look stuck, if any."""
+    point = np.pad(kernel / kernel.max(), 1)
+    for leeway in LEEWAYS:
+        if _prominence(point, leeway / 3).max() < POINT_PROMINENCE:
+            return leeway
+    return None
+
+
+def _white_noise(picture: Floats) -> float:
+    """A rough deviation of the noise, from third differences, which have 20 times its variance."""
+    roughness = abs(np.diff(some_rows(picture, 64), 3)).ravel()
+    roughness = roughness[roughness > 0]  # Neither NaN nor a flat area tells of the noise.
+    if not roughness.size:
+        return 0
+    return float(np.median(roughness)) / MEDIAN_OF_NORMAL / math.sqrt(20)
+
+
+def _prominence(picture: Floats, leeway: float) -> Floats:
+    """`outliers.prominence` for every pixel of a picture, which is mirrored at its border."""
+    rows, cols = picture.shape
+    spare_cols = -cols % PROMINENCE_WIDTH
+    padded = np.pad(picture, [(1, 1), (1, 1 + spare_cols)], "reflect")
+    out = np.empty((rows, cols + spare_cols))
+    outliers.prominence(Buffer(np.ascontiguousarray(padded)), leeway, Buffer(out))
+    return out[:, :cols]

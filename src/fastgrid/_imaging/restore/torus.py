@@ -1,6 +1,11 @@
-"""The Fourier transforms of a canvas, which repeats across, and down with its sign changed."""
+"""The fast Fourier transforms that the solver spends its time in, around transform.pyx.
 
-import itertools
+A Fourier transform takes its picture to repeat, as on a torus. These take it to repeat across as
+usual, but down with its sign changed (a skew-circular convolution). That lets the lower half of
+the picture serve as the imaginary part of the upper half, so a real picture costs one complex
+transform of half its size. Each coefficient stands for itself and its conjugate.
+"""
+
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -8,7 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgrid._arguments.arrays import Floats
-from fastgrid._imaging.restore.fourier import Plane, Waves
+from fastgrid._imaging.restore.fourier import centred_offsets
+from fastgrid._imaging.restore.planes import Frequencies, Plane, Spectrum, dot
 from fastgrid._runtime.dispatch import Kernel
 
 if TYPE_CHECKING:
@@ -18,78 +24,92 @@ else:
 
 
 class Torus:
-    """The smallest fast canvas with at least these sides. Each wave stands for two of its own."""
+    """The transforms of the smallest fast shape that has at least the given sides.
 
-    def __init__(self, least: list[int], workers: int) -> None:
-        half, cols = (
-            next(filter(transform.is_fast, itertools.count(side)))
-            for side in (-(-least[0] // 2), least[1])
-        )
-        self.shape, self.workers = (2 * half, cols), workers
-        # With Nyquist's frequency as the unit, and shaped to broadcast over the waves.
-        self.down, across = (
-            ((2 * np.array(transform.turns(*axis)) + 1) % 2 - 1).astype(np.float32)
-            for axis in ((half, True), (cols, False))
-        )
-        self.across = across[:, None]
+    A spectrum has a row for each frequency across and a column for each frequency down. They are
+    in no simple order, so `frequencies` tells which is which.
+    """
 
-    def waves(self, pixels: Plane) -> Waves:
-        waves = np.empty((len(self.across), len(self.down)), np.complex64)
-        transform.forward(pixels, waves.view(np.float32), self.workers)
-        return waves
+    def __init__(self, least_shape: Sequence[int], workers: int) -> None:
+        least_rows, least_cols = least_shape
+        half_rows = _fast_length((least_rows + 1) // 2)
+        cols = _fast_length(least_cols)
+        self.shape = 2 * half_rows, cols
+        self.workers = workers
+        down = _signed_frequencies(transform.frequencies(half_rows, True))
+        across = _signed_frequencies(transform.frequencies(cols, False))
+        self.frequencies = Frequencies(down, across[:, None])
 
-    def pixels(self, waves: Waves) -> Plane:
+    def spectrum(self, pixels: Plane) -> Spectrum:
+        rows, cols = self.shape
+        spectrum = np.empty((cols, rows // 2), np.complex64)
+        transform.forward(pixels, spectrum.view(np.float32), self.workers)
+        return spectrum
+
+    def pixels(self, spectrum: Spectrum) -> Plane:
         pixels = np.empty(self.shape, np.float32)
-        transform.inverse(waves.view(np.float32), pixels, self.workers)
+        transform.inverse(spectrum.view(np.float32), pixels, self.workers)
         return pixels
 
     def filtered(self, pixels: Plane, gains: Plane) -> Plane:
+        """The pixels, with each frequency multiplied by its real gain."""
         out = np.empty_like(pixels)
         transform.filter(pixels, gains, out, self.workers)
         return out
 
-    def transfer(self, kernel: Floats | Plane) -> Waves:
-        """The spectrum of a kernel that is centred at half its shape."""
+    def transfer(self, kernel: Floats | Plane) -> Spectrum:
+        """The transfer function of a kernel that is centred at half its shape."""
         down, across = _offsets(kernel.shape)
         pixels = np.zeros(self.shape, np.float32)
         pixels[down, across] = np.where(down < 0, -kernel, kernel)
-        return self.waves(pixels)
+        return self.spectrum(pixels)
 
-    def window(self, transfer: Waves, shape: Sequence[int]) -> Plane:
-        """The inverse of `transfer`, cut to a shape."""
+    def kernel(self, transfer: Spectrum, shape: Sequence[int]) -> Plane:
+        """The kernel of a transfer function, cut to a shape."""
         down, across = _offsets(shape)
         kernel = self.pixels(transfer)[down, across]
         return np.where(down < 0, -kernel, kernel)
 
-    def dot(self, a: Waves, b: Waves) -> float:
-        """That of their pixels."""
+    def dot(self, a: Spectrum, b: Spectrum) -> float:
+        """The inner product of two pictures, from their spectra."""
         return dot(a.view(np.float32), b.view(np.float32)) / a.size
 
 
 class Convolution:
-    """The blur of a picture that has only darkness around it."""
+    """The blur of pictures of one shape that have only darkness around them."""
 
     def __init__(self, shape: tuple[int, ...], kernel: Floats, workers: int) -> None:
-        self.torus = Torus(np.add(shape, np.array(kernel.shape) // 2).tolist(), workers)
-        self.transfer = self.torus.transfer(kernel)
-        self.frame = np.s_[: shape[0], : shape[1]]
-        self.canvas = np.zeros(self.torus.shape, np.float32)
+        rows, cols = shape
+        kernel_rows, kernel_cols = kernel.shape
+        self._torus = Torus((rows + kernel_rows // 2, cols + kernel_cols // 2), workers)
+        self._transfer = self._torus.transfer(kernel)
+        self._frame = np.s_[:rows, :cols]
+        self._padded = np.zeros(self._torus.shape, np.float32)
 
     def forward(self, pixels: Plane) -> Plane:
-        return self._filtered(pixels, self.transfer)
+        return self._filtered(pixels, self._transfer)
 
     def adjoint(self, pixels: Plane) -> Plane:
-        return self._filtered(pixels, self.transfer.conj())
+        return self._filtered(pixels, self._transfer.conj())
 
-    def _filtered(self, pixels: Plane, transfer: Waves) -> Plane:
-        self.canvas[self.frame] = pixels
-        return self.torus.pixels(self.torus.waves(self.canvas) * transfer)[self.frame]
+    def _filtered(self, pixels: Plane, transfer: Spectrum) -> Plane:
+        self._padded[self._frame] = pixels
+        spectrum = self._torus.spectrum(self._padded) * transfer
+        return self._torus.pixels(spectrum)[self._frame]
+
+
+def _fast_length(least: int) -> int:
+    length = least
+    while not transform.is_fast(length):
+        length += 1
+    return length
+
+
+def _signed_frequencies(cycles: list[float]) -> Plane:
+    """From cycles a pixel, between 0 and 1, to units of Nyquist's frequency, between -1 and 1."""
+    return np.array((2 * np.array(cycles) + 1) % 2 - 1, np.float32)
 
 
 def _offsets(shape: Sequence[int]) -> tuple[NDArray[np.intp], ...]:
-    return np.ix_(*(np.arange(side) - side // 2 for side in shape))
-
-
-def dot(a: Plane, b: Plane) -> float:
-    """Summed without BLAS, whose threads would compete with ours."""
-    return float(np.einsum("...j,...j", a, b).sum(dtype=np.float64))
+    rows, cols = shape
+    return np.ix_(centred_offsets(rows), centred_offsets(cols))

@@ -1,11 +1,13 @@
-"""Real transforms of a whole canvas, in float32, by the passes of passes.pxi.
+"""Real Fourier transforms of a whole canvas, in float32, by the passes of _fft/passes.pxi.
 
-Down the columns the canvas's lower half is the imaginary part of its upper half, so it repeats
-with its sign changed. A strip of LANES columns is transformed at a time, and stored transposed.
-Each strip of that is then transformed along what were the rows.
+The canvas's lower half is taken as the imaginary part of its upper half: torus.py says why that
+works. A transform then goes in two stages, with a line in each lane of a vector.
 
-A spectrum therefore has a row for each frequency across and a column for each frequency down,
-both in the order that the passes leave them. `turns` tells which is which.
+1. A strip of LANES columns at a time is transformed down, and stored transposed.
+2. Each strip of that, which holds LANES frequencies down, is transformed along what were the rows.
+
+The inverse takes the stages in reverse. A spectrum therefore has a row for each frequency across
+and a column for each frequency down, both in the order that the passes leave them.
 """
 
 from libc.string cimport memcpy
@@ -24,129 +26,174 @@ from fastgrid._runtime.simd cimport (
     transpose_block,
     vector,
 )
-from fastgrid._runtime.threads cimport Worker, parallel_for
+from fastgrid._runtime.threads cimport Task, Worker, parallel_for
 
 include "fastgrid/_fft/passes.pxi"
 include "fastgrid/_fft/lines.pxi"
 
 cdef enum:
-    STRIP = 32  # columns in a task, so that two threads seldom share a cache line
+    TASK_COLS = 32  # columns in a task, so that two threads seldom share a cache line
 
-cdef struct Sweep:
-    const scalar* pixels
-    scalar* out
-    scalar* waves  # real and imaginary parts, in turn
-    const scalar* gains  # one for each wave, or NULL
-    Py_ssize_t half, cols
+cdef struct Job:
+    Py_ssize_t half_rows, cols
     const Passes* down
     const Passes* across
-    scalar* between  # strips of LANES frequencies down: their real parts, then their imaginary
-    scalar* lines  # one for each thread
+    scalar* strips  # what lies between the two stages
+    scalar* scratch  # a strip of columns for each thread
+    # Each function sets those of these that its tasks use.
+    const scalar* pixels
+    scalar* spectrum  # real and imaginary parts, in turn
+    const scalar* gains
+    scalar* out
 
 
 def is_fast(Py_ssize_t length):
-    """Whether the passes divide a length. The columns' is half the canvas's height."""
+    """Whether the passes can transform this length. For the columns it is half the height."""
     return length % MAX_LANES == 0 and radices_of(length // LAST_RADIX, largest_radix()) is not None
 
 
-def turns(Py_ssize_t length, bint down_columns):
-    """The frequency at each place of a transform, in turns a pixel."""
+def frequencies(Py_ssize_t length, bint down_columns):
+    """The frequency at each place of a transform, in cycles a pixel, from 0 to 1."""
     cdef Schedule schedule = schedule_for(length, down_columns)
-    places = [0.25 * down_columns]
+    # Down the columns, the fold into real and imaginary parts adds a quarter of a cycle in all.
+    cycles = [0.25 if down_columns else 0.0]
     for radix in schedule.passes.radices[: schedule.passes.count]:
-        places = [(place + k) / radix for place in places for k in range(radix)]
-    return places
+        cycles = [(cycle + k) / radix for cycle in cycles for k in range(radix)]
+    return cycles
 
 
-def forward(pixels, waves, int workers):
-    run(start(pixels), NULL, start(waves), NULL, len(pixels) // 2, len(waves), workers)
+def forward(pixels, spectrum, int workers):
+    cdef Transform transform = Transform(pixels.shape, workers)
+    transform.job.pixels = values_of(pixels)
+    transform.job.spectrum = values_of(spectrum)
+    transform.on_columns(forward_columns)
+    transform.on_strips(forward_strip)
 
 
-def inverse(waves, out, int workers):
-    run(NULL, start(out), start(waves), NULL, len(out) // 2, len(waves), workers)
+def inverse(spectrum, out, int workers):
+    cdef Transform transform = Transform(out.shape, workers)
+    transform.job.spectrum = values_of(spectrum)
+    transform.job.out = values_of(out)
+    transform.on_strips(inverse_strip)
+    transform.on_columns(inverse_columns)
 
 
 def filter(pixels, gains, out, int workers):
-    """Forward, times real gains, and back, with no spectrum stored."""
-    run(start(pixels), start(out), NULL, start(gains), len(out) // 2, len(gains), workers)
+    """Transform, multiply by real gains, and transform back, without storing the spectrum."""
+    cdef Transform transform = Transform(pixels.shape, workers)
+    transform.job.pixels = values_of(pixels)
+    transform.job.gains = values_of(gains)
+    transform.job.out = values_of(out)
+    transform.on_columns(forward_columns)
+    transform.on_strips(filter_strip)
+    transform.on_columns(inverse_columns)
 
 
-cdef scalar* start(plane) except NULL:
-    return <scalar*>Buffer(plane).packed(FLOAT32)
+cdef scalar* values_of(array) except NULL:
+    return <scalar*>Buffer(array).packed(FLOAT32)
 
 
-cdef int run(const scalar* pixels, scalar* out, scalar* waves, const scalar* gains,
-             Py_ssize_t half, Py_ssize_t cols, int workers) except -1:
-    cdef Schedule down = schedule_for(half, True), across = schedule_for(cols, False)
-    cdef Arena memory = Arena()
-    cdef Sweep job = Sweep(
-        pixels, out, waves, gains, half, cols, &down.passes, &across.passes,
-        <scalar*>memory.take(half // LANES, planes_size(cols) * sizeof(scalar)),
-        <scalar*>memory.take(workers, planes_size(half) * sizeof(scalar)),
-    )
-    if pixels != NULL:
-        parallel_for(split_columns, &job, ceil_div(cols, STRIP), workers)
-    parallel_for(along_rows, &job, half // LANES, workers)
-    if out != NULL:
-        parallel_for(merge_columns, &job, ceil_div(cols, STRIP), workers)
-    return 0
+cdef class Transform:
+    """A job, with the schedules and the memory that it points to."""
+
+    cdef Job job
+    cdef int workers
+    cdef Schedule down, across
+    cdef Arena memory
+
+    def __cinit__(self, shape, int workers):
+        cdef Py_ssize_t half_rows = shape[0] // 2
+        cdef Py_ssize_t cols = shape[1]
+        self.workers = workers
+        self.down = schedule_for(half_rows, True)
+        self.across = schedule_for(cols, False)
+        self.memory = Arena()
+        self.job.half_rows = half_rows
+        self.job.cols = cols
+        self.job.down = &self.down.passes
+        self.job.across = &self.across.passes
+        self.job.strips = self.take_strips(half_rows // LANES, cols)
+        self.job.scratch = self.take_strips(workers, half_rows)
+
+    cdef scalar* take_strips(self, Py_ssize_t count, Py_ssize_t length) except NULL:
+        return <scalar*>self.memory.take(count, planes_size(length) * sizeof(scalar))
+
+    cdef int on_columns(self, Task task) except -1:
+        return parallel_for(task, &self.job, ceil_div(self.job.cols, TASK_COLS), self.workers)
+
+    cdef int on_strips(self, Task task) except -1:
+        return parallel_for(task, &self.job, self.job.half_rows // LANES, self.workers)
 
 
-cdef void split_columns(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
-    cdef const Sweep* job = <Sweep*>argument
-    cdef Planes strip, line = line_at(job.lines, job.half, worker.slot)
-    cdef Py_ssize_t i, col, first = index * STRIP
-    for col from first <= col < min(first + STRIP, job.cols) by LANES:
-        for i in range(job.half):
-            store(line.re + i * LANES, load(job.pixels + i * job.cols + col))
-            store(line.im + i * LANES, load(job.pixels + (job.half + i) * job.cols + col))
-        transform_line(job.down, line, job.half, False)
-        for i from 0 <= i < job.half by LANES:
-            strip = line_at(job.between, job.cols, i // LANES)
-            transpose_block(line.re + i * LANES, LANES, strip.re + col * LANES, LANES)
-            transpose_block(line.im + i * LANES, LANES, strip.im + col * LANES, LANES)
+cdef void forward_columns(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef const Job* job = <Job*>argument
+    cdef Planes columns = line_at(job.scratch, job.half_rows, worker.slot)
+    cdef Planes strip
+    cdef Py_ssize_t i, col, first = index * TASK_COLS
+    for col from first <= col < min(first + TASK_COLS, job.cols) by LANES:
+        for i in range(job.half_rows):
+            store(columns.re + i * LANES, load(job.pixels + i * job.cols + col))
+            store(columns.im + i * LANES, load(job.pixels + (job.half_rows + i) * job.cols + col))
+        transform_line(job.down, columns, job.half_rows, False)
+        for i from 0 <= i < job.half_rows by LANES:
+            strip = line_at(job.strips, job.cols, i // LANES)
+            transpose_block(columns.re + i * LANES, LANES, strip.re + col * LANES, LANES)
+            transpose_block(columns.im + i * LANES, LANES, strip.im + col * LANES, LANES)
 
 
-cdef void along_rows(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
-    cdef const Sweep* job = <Sweep*>argument
-    cdef Planes strip = line_at(job.between, job.cols, index)
-    cdef Py_ssize_t j, k
+cdef void inverse_columns(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef const Job* job = <Job*>argument
+    cdef Planes columns = line_at(job.scratch, job.half_rows, worker.slot)
+    cdef Planes strip
+    cdef Py_ssize_t i, col, first = index * TASK_COLS
+    cdef scalar* lower_half = job.out + job.half_rows * job.cols
+    cdef vector scale = splat(1.0 / job.half_rows / job.cols)
+    for col from first <= col < min(first + TASK_COLS, job.cols) by LANES:
+        for i from 0 <= i < job.half_rows by LANES:
+            strip = line_at(job.strips, job.cols, i // LANES)
+            transpose_block(strip.re + col * LANES, LANES, columns.re + i * LANES, LANES)
+            transpose_block(strip.im + col * LANES, LANES, columns.im + i * LANES, LANES)
+        transform_line(job.down, columns, job.half_rows, True)
+        for i in range(job.half_rows):
+            store(job.out + i * job.cols + col, scale * load(columns.re + i * LANES))
+            store(lower_half + i * job.cols + col, scale * load(columns.im + i * LANES))
+
+
+cdef void forward_strip(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef const Job* job = <Job*>argument
+    cdef Planes strip = line_at(job.strips, job.cols, index)
     cdef scalar[2 * LANES] pairs
+    cdef Py_ssize_t j, k
+    transform_line(job.across, strip, job.cols, False)
+    for j in range(job.cols):
+        for k in range(LANES):
+            pairs[2 * k] = strip.re[j * LANES + k]
+            pairs[2 * k + 1] = strip.im[j * LANES + k]
+        memcpy(job.spectrum + 2 * (j * job.half_rows + index * LANES), pairs, sizeof(pairs))
+
+
+cdef void inverse_strip(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef const Job* job = <Job*>argument
+    cdef Planes strip = line_at(job.strips, job.cols, index)
+    cdef scalar[2 * LANES] pairs
+    cdef Py_ssize_t j, k
+    for j in range(job.cols):
+        memcpy(pairs, job.spectrum + 2 * (j * job.half_rows + index * LANES), sizeof(pairs))
+        for k in range(LANES):
+            strip.re[j * LANES + k] = pairs[2 * k]
+        for k in range(LANES):
+            strip.im[j * LANES + k] = pairs[2 * k + 1]
+    transform_line(job.across, strip, job.cols, True)
+
+
+cdef void filter_strip(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
+    cdef const Job* job = <Job*>argument
+    cdef Planes strip = line_at(job.strips, job.cols, index)
     cdef vector gain
-    if job.pixels != NULL:
-        transform_line(job.across, strip, job.cols, False)
-    if job.gains != NULL:
-        for j in range(job.cols):
-            gain = load(job.gains + j * job.half + index * LANES)
-            store(strip.re + j * LANES, gain * load(strip.re + j * LANES))
-            store(strip.im + j * LANES, gain * load(strip.im + j * LANES))
-    elif job.out == NULL:
-        for j in range(job.cols):
-            for k in range(LANES):
-                pairs[2 * k], pairs[2 * k + 1] = strip.re[j * LANES + k], strip.im[j * LANES + k]
-            memcpy(job.waves + 2 * (j * job.half + index * LANES), pairs, sizeof(pairs))
-    else:
-        for j in range(job.cols):
-            memcpy(pairs, job.waves + 2 * (j * job.half + index * LANES), sizeof(pairs))
-            for k in range(LANES):
-                strip.re[j * LANES + k] = pairs[2 * k]
-            for k in range(LANES):
-                strip.im[j * LANES + k] = pairs[2 * k + 1]
-    if job.out != NULL:
-        transform_line(job.across, strip, job.cols, True)
-
-
-cdef void merge_columns(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
-    cdef const Sweep* job = <Sweep*>argument
-    cdef Planes strip, line = line_at(job.lines, job.half, worker.slot)
-    cdef Py_ssize_t i, col, first = index * STRIP
-    cdef vector scale = splat(1.0 / job.half / job.cols)
-    for col from first <= col < min(first + STRIP, job.cols) by LANES:
-        for i from 0 <= i < job.half by LANES:
-            strip = line_at(job.between, job.cols, i // LANES)
-            transpose_block(strip.re + col * LANES, LANES, line.re + i * LANES, LANES)
-            transpose_block(strip.im + col * LANES, LANES, line.im + i * LANES, LANES)
-        transform_line(job.down, line, job.half, True)
-        for i in range(job.half):
-            store(job.out + i * job.cols + col, scale * load(line.re + i * LANES))
-            store(job.out + (job.half + i) * job.cols + col, scale * load(line.im + i * LANES))
+    cdef Py_ssize_t j
+    transform_line(job.across, strip, job.cols, False)
+    for j in range(job.cols):
+        gain = load(job.gains + j * job.half_rows + index * LANES)
+        store(strip.re + j * LANES, gain * load(strip.re + j * LANES))
+        store(strip.im + j * LANES, gain * load(strip.im + j * LANES))
+    transform_line(job.across, strip, job.cols, True)
