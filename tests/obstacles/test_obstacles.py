@@ -1,5 +1,6 @@
 import functools
 import math
+import os
 
 import numpy as np
 import plain
@@ -104,6 +105,32 @@ def test_the_same_pair_everywhere(level, family, python):
     obstacles, _ = make(family, False, (300, 310))
     baseline = python("-c", script, text=obstacles.tobytes(), FASTGRID_SIMD="baseline").stdout
     assert str(farthest_pair(obstacles, 9, workers=3)) == baseline.decode().strip()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs interval timers")
+@pytest.mark.parametrize(
+    "searches",
+    [
+        "map(regions.Graph(terrain).farthest_from, [1] * 3000, [99] * 3000)",
+        "map(bfs.flood_route, [terrain] * 3000, [(0, 0)] * 3000, [(69, 69)] * 3000)",
+    ],
+    ids=["graph", "route"],
+)
+def test_many_short_searches_let_signals_in(searches, python):
+    """`map` runs no Python between them, so only the searches can run the handler."""
+    script = f"""
+import signal, numpy as np
+from fastgrid._obstacles import bfs, regions, terrain
+from fastgrid._runtime.buffer import Buffer
+terrain = terrain.Terrain(Buffer(np.ones((70, 70), bool)))
+handled = []
+signal.signal(signal.SIGALRM, lambda *_: handled.append(1))
+signal.setitimer(signal.ITIMER_REAL, 0.001, 0.001)
+list({searches})
+signal.setitimer(signal.ITIMER_REAL, 0)
+print(len(handled))
+"""
+    assert int(python("-c", script).stdout) > 5
 
 
 def test_long_strips():

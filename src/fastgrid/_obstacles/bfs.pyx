@@ -1,199 +1,238 @@
-"""The 0-1 breadth-first search: fewest removals first, then fewest steps.
+"""The 0-1 breadth-first search: how few obstacles must be removed to reach a cell?
 
-Entering a cell costs the same from every side, so a cell is final when it is first seen. The
-deque is two arrays: `queue` for free cells, which belong to this level, and `deferred` for
-obstacles, which seed the next. Each is in order of steps, so merging a level's seeds with its
-queue visits the level in order of steps too. On a random map no branch on a neighbour can be
-predicted, so each neighbour is written to both arrays and only the counts depend on it.
+A step onto a free cell costs 0, and a step onto an obstacle costs 1. The cells with the same least
+cost form a level, and the search finishes one level before it starts the next:
+
+    for each cost, from 0 to the budget:
+        while this level has a cell waiting:
+            take it, and for each of its four neighbours that has not been seen:
+                if the neighbour is free, add it to this level
+                if it is an obstacle, defer it to the next level
+        start the next level with the deferred cells
+
+A cell costs the same to enter from every side, so the first way found to it is a cheapest one. No
+cell is queued twice, and no table of distances is needed.
+
+The map is one byte a cell, FREE, OBSTACLE or WALL, with walls all around it (terrain.pxd). A cell
+is an index into those bytes. Once a cell has been seen, its byte is cleared to look like a wall.
+
+The hot loop is `spread_costs`, with `add_neighbours`. `ZeroOneSearch`, further down, is the same
+search for one goal, and also finds the route. Running the search from every cell would give the
+farthest pair; farthest_pair.pyx gets the same answer from only a few.
 """
 
-from libc.stdint cimport UINT64_MAX, int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memmove
 
-from fastgrid._runtime.buffer cimport INT32, INT64, Buffer
-from fastgrid._runtime.threads cimport Worker, interrupted, parallel_for
-from fastgrid._runtime.simd cimport prefetch
+from fastgrid._obstacles.pacer cimport NO_TRIAL, Pacer, count_cells, start_pacer
 from fastgrid._obstacles.search cimport (
     EXHAUSTED,
     FAILED,
     FOUND,
-    PAUSED,
+    GAVE_UP,
     Outcome,
     Search,
-    is_same,
     trial_size,
 )
-from fastgrid._obstacles.terrain cimport FREE, OBSTACLE, Map, Position, Terrain, index_of
+from fastgrid._obstacles.steps cimport DOWN, LEFT, RIGHT, UP, close_cell
+from fastgrid._obstacles.terrain cimport FREE, OBSTACLE, OPEN, WALL, Map, Terrain, index_of
+from fastgrid._runtime.buffer cimport INT32, INT64, Buffer
+from fastgrid._runtime.simd cimport prefetch
 
-# An entry is its steps, the side that it was entered by, and its flat index, high bits to low.
+# A waiting cell. Its low 31 bits are the cell's index. The rest matter only for a route: 2 bits say
+# which of the four steps led to the cell, and the bits above them count the steps from the start.
 ctypedef uint64_t Entry
 
 cdef enum:
-    SIDE_SHIFT = 31
+    CELL_MASK = 0x7FFFFFFF
+    NEIGHBOUR_SHIFT = 31
     STEPS_SHIFT = 33
-    INDEX_MASK = 0x7FFFFFFF
-    TRAIL = 12  # bits of a ground byte that keep the side, once its cell is closed
-    BATCH = 1 << 14  # cells between pauses, to poll Ctrl-C and move the queue back to its start
+    REWIND_AFTER = 1 << 14  # entries taken, which is few enough to stay in cache
 
-cdef struct Flood:
-    Map map
-    Entry* seeds
-    Entry* queue
+# The textbook's deque, as two arrays: one for this level and one for the next.
+cdef struct Deque:
+    Entry* current  # Those from `head` until `tail` are waiting.
+    Py_ssize_t head, tail
     Entry* deferred
-    Py_ssize_t queued, deferred_count
-    Py_ssize_t budget
-    int32_t* costs  # or NULL, to look for the goal
-    Py_ssize_t goal
-    Py_ssize_t trial  # cells to visit before giving up, or 0 to go on to the end
-    Entry last  # the entry that the search stopped at, or UINT64_MAX if it ran out
-    Py_ssize_t cost  # of that entry
+    Py_ssize_t deferred_count
 
 
-cdef inline void enter(Flood* flood, Py_ssize_t cell, uint8_t ground, Entry entry) noexcept nogil:
-    flood.map.ground[cell] = ground & TRAIL
-    flood.queue[flood.queued] = flood.deferred[flood.deferred_count] = entry | cell
-    flood.queued += ground & FREE
-    flood.deferred_count += (ground & OBSTACLE) >> 1
-
-
-cdef inline void traverse(Flood* outcome, bint routing, Worker* worker) noexcept nogil:
-    cdef Flood flood = outcome[0]  # a copy, which can live in registers
-    cdef Py_ssize_t cell, pitch = flood.map.pitch
-    cdef Py_ssize_t cost = 0, head = 0, next_seed = 0, until_pause = flood.trial or BATCH
-    cdef double per_row = 1.0 / pitch
-    cdef Entry entry, seed
-    cdef Py_ssize_t[4] steps = [-pitch, -1, 1, pitch]
-    cdef uint8_t[4] around
-    cdef int32_t* out
-    cdef int side
-    flood.seeds[0] = UINT64_MAX
-    while True:
-        if routing:
-            flood.queue[flood.queued] = UINT64_MAX
-            entry, seed = flood.queue[head], flood.seeds[next_seed]
-            head += entry < seed
-            next_seed += entry >= seed
-            entry = min(entry, seed)
-        else:  # with no order to keep, the seeds are the start of the queue
-            entry = flood.queue[head] if head < flood.queued else UINT64_MAX
-            head += 1
-
-        if entry == UINT64_MAX:
-            if flood.deferred_count == 0 or cost == flood.budget:
-                break
-            if routing:
-                flood.deferred[flood.deferred_count] = UINT64_MAX
-                flood.seeds, flood.deferred, flood.queued = flood.deferred, flood.seeds, 0
-            else:
-                flood.queue, flood.deferred = flood.deferred, flood.queue
-                flood.queued = flood.deferred_count
-            head = next_seed = flood.deferred_count = 0
-            cost += 1
-            continue
-
-        cell = entry & INDEX_MASK
-        if routing:
-            flood.map.ground[cell] = (entry >> (SIDE_SHIFT - 2)) & TRAIL
-            if cell == flood.goal:
-                break
-            entry = ((entry >> STEPS_SHIFT) + 1) << STEPS_SHIFT
-        else:
-            out = flood.costs + cell - flood.map.cols - <Py_ssize_t>((cell + 0.5) * per_row)
-            out[0] = cost
-            # Each cell of a frontier has its own cache line, so misses would take half the time.
-            prefetch(out - flood.map.cols)
-            prefetch(out + flood.map.cols)
-            entry = 0
-        for side in range(4):  # every load before any store, whose address it would wait for
-            around[side] = flood.map.ground[cell + steps[side]]
-        for side in range(4):
-            enter(&flood, cell + steps[side], around[side],
-                  entry | <Entry>(side * routing) << SIDE_SHIFT)
-
-        until_pause -= 1
-        if until_pause == 0:
-            until_pause = BATCH
-            if flood.trial or interrupted(worker):
-                break
-            if 2 * head > flood.queued:
-                flood.queued -= head
-                memmove(flood.queue, flood.queue + head, flood.queued * sizeof(Entry))
-                head = 0
-    outcome.last, outcome.cost = entry, cost
-
-
-cdef void spread_costs(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
-    traverse(<Flood*>job, False, worker)
-
-
-cdef int prepare(Flood* flood, Terrain terrain, budget) except -1:
-    cdef Py_ssize_t cells = terrain.map.rows * terrain.map.cols
-    flood.map, flood.costs = terrain.map, NULL
-    flood.budget = cells if budget is None else min(budget, cells)
-    flood.queued = flood.deferred_count = flood.trial = 0
-    # Only the pages that a search reaches are ever touched.
-    flood.seeds = <Entry*>terrain.memory.reserve(cells + 1, sizeof(Entry))
-    flood.queue = <Entry*>terrain.memory.reserve(cells + 1, sizeof(Entry))
-    flood.deferred = <Entry*>terrain.memory.reserve(cells + 1, sizeof(Entry))
+cdef int spread_costs(Map map, Deque deque, Py_ssize_t budget, int32_t* costs) except -1 nogil:
+    """Write the cost of every cell within the budget. The deque starts with the sources."""
+    cdef double rows_per_cell = 1.0 / map.pitch
+    cdef Py_ssize_t cost, cell
+    cdef Pacer pacer
+    start_pacer(&pacer, NO_TRIAL)
+    for cost in range(budget + 1):
+        while deque.head < deque.tail:
+            cell = deque.current[deque.head] & CELL_MASK
+            deque.head += 1
+            cost_at(costs, &map, cell, rows_per_cell)[0] = cost
+            add_neighbours(&deque, &map, cell, 0)
+            rewind(&deque)
+            count_cells(&pacer, 1)  # This lets Ctrl-C in.
+        if deque.deferred_count == 0:
+            break
+        deque.current, deque.deferred = deque.deferred, deque.current
+        deque.head = 0
+        deque.tail = deque.deferred_count
+        deque.deferred_count = 0
     return 0
 
 
-cdef void begin_at(Flood* flood, Py_ssize_t row, Py_ssize_t col) noexcept nogil:
-    cdef Py_ssize_t cell = index_of(&flood.map, row, col)
-    enter(flood, cell, flood.map.ground[cell], 0)
+cdef inline void add_neighbours(Deque* deque, const Map* map, Py_ssize_t cell,
+                                Entry steps) noexcept nogil:
+    """Add those of a cell's neighbours that have not been seen. They are `steps` from the start."""
+    cdef Py_ssize_t[4] offsets = [-map.pitch, -1, 1, map.pitch]
+    cdef uint8_t* here = map.ground + cell
+    cdef Entry base = (steps << STEPS_SHIFT) + cell
+    cdef uint8_t[4] grounds
+    cdef Entry k
+    for k in range(4):  # The loads all come first, so that none has to wait for a store.
+        grounds[k] = here[offsets[k]]
+    for k in range(4):
+        here[offsets[k]] = grounds[k] & ~OPEN
+        add(deque, base + offsets[k] + (k << NEIGHBOUR_SHIFT), grounds[k])
+
+
+cdef inline void add(Deque* deque, Entry entry, uint8_t ground) noexcept nogil:
+    """Add a free cell to this level, an obstacle to the next, and any other cell to neither.
+
+    On a random map the CPU could not predict an `if` here. So the entry is written past the end of
+    both arrays, and the ground decides which of them grows to take it in. FREE is 1, OBSTACLE is 2.
+    """
+    deque.current[deque.tail] = entry
+    deque.deferred[deque.deferred_count] = entry
+    deque.tail += ground & FREE
+    deque.deferred_count += (ground & OBSTACLE) >> 1
+
+
+cdef inline void add_source(Deque* deque, const Map* map, Py_ssize_t cell) noexcept nogil:
+    add(deque, cell, map.ground[cell])
+    map.ground[cell] &= ~OPEN
+
+
+cdef inline void rewind(Deque* deque) noexcept nogil:
+    """Now and then, move the waiting entries to the front, so that little memory is touched."""
+    if deque.head >= REWIND_AFTER and 2 * deque.head > deque.tail:
+        deque.tail -= deque.head
+        memmove(deque.current, deque.current + deque.head, deque.tail * sizeof(Entry))
+        deque.head = 0
+
+
+cdef inline int32_t* cost_at(int32_t* costs, const Map* map, Py_ssize_t cell,
+                             double rows_per_cell) noexcept nogil:
+    """The address of a cell's cost. Unlike the map, the array of costs has no border."""
+    cdef Py_ssize_t rows_above = <Py_ssize_t>((cell + 0.5) * rows_per_cell)  # a fast cell // pitch
+    cdef int32_t* address = costs + cell - map.cols - rows_above
+    # The costs above and below are written soon. Without this, their misses take half the time.
+    prefetch(address - map.cols)
+    prefetch(address + map.cols)
+    return address
+
+
+cdef Entry* reserve_entries(Terrain terrain) except NULL:
+    """Room for every cell and one more. Only the pages that a search reaches take memory."""
+    return <Entry*>terrain.memory.reserve(terrain.map.rows * terrain.map.cols + 1, sizeof(Entry))
+
+
+cdef Deque empty_deque(Terrain terrain) except *:
+    return Deque(current=reserve_entries(terrain), head=0, tail=0,
+                 deferred=reserve_entries(terrain), deferred_count=0)
+
+
+cdef Py_ssize_t highest_cost(const Map* map, budget) except -1:
+    """The budget as a C integer. No cell costs more than there are cells."""
+    cdef Py_ssize_t cells = map.rows * map.cols
+    return cells if budget is None else min(budget, cells)
 
 
 def fill_costs(Terrain terrain, Buffer sources, budget, Buffer costs):
     """Write the cost of each cell within the budget. `sources` has a (row, col) in each row."""
-    cdef const int64_t* cells = <int64_t*>sources.packed(INT64)
-    cdef Flood flood
-    cdef Py_ssize_t k
-    prepare(&flood, terrain, budget)
-    flood.costs = <int32_t*>costs.packed(INT32)
-    for k in range(sources.source.rows):
-        begin_at(&flood, cells[2 * k], cells[2 * k + 1])
-    parallel_for(spread_costs, &flood, 1, 1)
+    cdef const Map* map = &terrain.map
+    cdef const int64_t* pairs = <int64_t*>sources.packed(INT64)
+    cdef int32_t* out = <int32_t*>costs.packed(INT32)
+    cdef Py_ssize_t k, last_cost = highest_cost(map, budget)
+    cdef Deque deque = empty_deque(terrain)
+    with nogil:
+        for k in range(sources.source.rows):
+            add_source(&deque, map, index_of(map, pairs[2 * k], pairs[2 * k + 1]))
+        spread_costs(map[0], deque, last_cost, out)
 
 
-cdef class FloodSearch(Search):
-    """The route with the fewest removals and then the shortest, with no diagonals."""
+cdef extern from "<stdint.h>":
+    const Entry END "UINT64_MAX"  # ends an array of entries, and compares above them all
 
-    cdef Flood flood
+cdef uint8_t[4] DIRECTION_TO = [UP, LEFT, RIGHT, DOWN]  # each neighbour in `add_neighbours`
 
-    def __init__(self, Terrain terrain, start, goal, budget=None):
+
+cdef class ZeroOneSearch(Search):
+    """The route with the fewest removals, and of those the shortest. It takes no diagonal steps.
+
+    For the shortest, each level must be taken in order of steps from the start. A level's seeds,
+    which are the obstacles deferred by the level before, are in that order. So are the free cells
+    that it adds. The search therefore keeps the seeds in a third array, and merges the two.
+    """
+
+    cdef Deque deque
+    cdef Entry* seeds
+    cdef Py_ssize_t budget
+
+    def __init__(self, Terrain terrain, start, goal, budget):
         Search.__init__(self, terrain, start, goal, False)
-        prepare(&self.flood, terrain, budget)
+        self.deque = empty_deque(terrain)
+        self.seeds = reserve_entries(terrain)
+        self.budget = highest_cost(&terrain.map, budget)
 
     cdef Outcome explore(self) except FAILED nogil:
-        cdef Flood* flood = &self.flood
+        cdef Map map = self.terrain.map  # Local copies can stay in registers.
+        cdef Deque deque = self.deque
+        cdef Entry* seeds = self.seeds
+        cdef Py_ssize_t goal = index_of(&map, self.goal.row, self.goal.col)
+        cdef Py_ssize_t cost, cell
+        cdef const Entry* next_seed
+        cdef Entry entry, steps
         self.terrain.lay_out()
-        flood.goal = index_of(&flood.map, self.goal.row, self.goal.col)
-        flood.trial = self.until_pause if self.is_trial else 0
-        flood.queued = flood.deferred_count = 0
-        if flood.map.ground[flood.goal]:
-            begin_at(flood, self.start.row, self.start.col)
-        traverse(flood, True, &self.worker)
-        if self.stop:
-            return FAILED
-        if flood.last == UINT64_MAX:
+        if map.ground[goal] == WALL:
             return EXHAUSTED
-        self.reached = flood.cost << 31 | flood.last >> STEPS_SHIFT
-        return FOUND if <Py_ssize_t>(flood.last & INDEX_MASK) == flood.goal else PAUSED
+        add_source(&deque, &map, index_of(&map, self.start.row, self.start.col))
+        seeds[0] = END
+        for cost in range(self.budget + 1):
+            next_seed = seeds
+            while True:
+                entry = take_nearest(&deque, &next_seed)
+                if entry == END:
+                    break
+                cell = entry & CELL_MASK
+                steps = entry >> STEPS_SHIFT
+                close_cell(&map.ground[cell], DIRECTION_TO[(entry >> NEIGHBOUR_SHIFT) & 3])
+                if cell == goal:
+                    return FOUND
+                if count_cells(&self.pacer, 1):
+                    self.cost_reached = (cost << 31) | steps  # The steps settle a tie.
+                    return GAVE_UP
+                add_neighbours(&deque, &map, cell, steps + 1)
+                rewind(&deque)
+            if deque.deferred_count == 0:
+                break
+            deque.deferred[deque.deferred_count] = END
+            seeds, deque.deferred = deque.deferred, seeds
+            deque.head = deque.tail = deque.deferred_count = 0
+        return EXHAUSTED
 
-    cdef int trace(self) except -1 nogil:
-        cdef Position cell = self.goal
-        cdef int side
-        self.visit(cell)
-        while not is_same(cell, self.start):
-            side = self.flood.map.ground[index_of(&self.flood.map, cell.row, cell.col)] >> 2
-            cell.row += (side == 0) - (side == 3)
-            cell.col += (side == 1) - (side == 2)
-            self.visit(cell)
-        return 0
+
+cdef inline Entry take_nearest(Deque* deque, const Entry** next_seed) noexcept nogil:
+    """Take the next free cell or the next seed, whichever has fewer steps. END if neither."""
+    deque.current[deque.tail] = END
+    cdef Entry waiting = deque.current[deque.head]
+    cdef Entry seed = next_seed[0][0]
+    deque.head += waiting < seed  # As in `add`, a branch could not be predicted.
+    next_seed[0] += waiting >= seed
+    return min(waiting, seed)
 
 
 def flood_route(Terrain terrain, start, goal, budget=None):
     """The route's cells as int64 (row, col) pairs in a bytearray, or None if there is none."""
-    cdef Search search = FloodSearch(terrain, start, goal, budget)
+    cdef Search search = ZeroOneSearch(terrain, start, goal, budget)
     search.run_from_better_end(trial_size(&terrain.map))
     return search.route()

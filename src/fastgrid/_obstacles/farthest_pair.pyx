@@ -1,172 +1,276 @@
-"""The exact farthest pair, by closing a polygon around the set of connectable differences.
+"""The exact farthest pair of cells that a budget of removals joins, by branch and bound.
 
-That set is symmetric about the origin, and the answer is its farthest point. The widths along two
-neighbouring directions enclose the part of it in the cone between them. A cone stays open while
-the corner of that enclosure could beat the best real pair, and open cones are split again. Each
-round also marks the points that could end a better pair: when they are few, searching from each
-ends the work, and otherwise the graph shrinks to what they can reach.
+The plain method is a 0-1 search from every cell. This one needs only a few searches.
 
-Widths and distances are integers. The bounds between them are rounded to the safe side, by
+Take the difference b − a of every pair of cells that the budget joins. That set is symmetric about
+the origin, and the answer is its longest member. widths.pyx measures how far the set extends along
+a direction. The widths along several directions enclose it in a polygon, with one corner in each
+cone between two neighbouring directions. Each round then does this:
+
+1. Measure the widths along some new directions.
+2. Search from the point that leads along the widest. That gives a real pair, and a lower bound.
+3. Drop each cone whose corner is no farther than the best pair. If none is left, the pair has won.
+4. Mark the points that could still end a longer pair. If they are few, search from each, and stop.
+5. Cut the map down to what the marked points reach, and split the cones by new directions.
+
+Widths and squared distances are integers. The bounds between them are rounded to the safe side, by
 operations that IEEE 754 fixes, so the same pair wins on every CPU.
 """
 
+cimport cython
 from libc.math cimport sqrt
 from libc.stdint cimport int64_t
 
+from fastgrid._obstacles.terrain cimport FREE, WALL, Terrain, lazy_terrain
+from fastgrid._obstacles.widths cimport DIRECTIONS
 from fastgrid._runtime.simd cimport round_up
 
 from fastgrid._obstacles.bfs import flood_route
 from fastgrid._obstacles.regions import Graph
-from fastgrid._obstacles.terrain import Terrain
 from fastgrid._runtime.dispatch import Kernel
 
-widths = Kernel("fastgrid._obstacles.widths")
+kernel = Kernel("fastgrid._obstacles.widths")
 
-# A search costs about this many sweeps of each node that it visits, and this many nodes to start.
-SEARCH_COST = 4
-SEARCH_OVERHEAD = 200
+# The work of a search, where 1 is the work of one node in one pass of widths.pyx.
+SEARCH_COST = 4  # for each node that it reaches
+SEARCH_OVERHEAD = 200  # to start
 
-cdef double SAFE = 1 - 2e-15  # covers the roundings of a bound
+cdef double ROUND_DOWN = 1 - 2e-15  # a factor that outweighs all the roundings in a bound
 
 cdef struct Direction:
     int64_t down, across
 
 
 def find_pair(obstacles, walls, budget, workers):
-    """The squared distance, and the two ends."""
+    """The squared distance, and the two cells."""
     rows, cols = obstacles.shape
     budget = min(budget, rows * cols)
     if budget == 0:
-        return search(Terrain(obstacles, walls, "closed"), rows, cols, 0, workers)
+        return search_terrain(Terrain(obstacles, walls, WALL), 0, workers)
 
-    # No pair beats the farthest one of a map with no obstacles, so try to afford that first.
+    # No pair beats the farthest that the walls alone allow, so see if the budget joins that one.
     if walls is None:
         ideal = (rows - 1) ** 2 + (cols - 1) ** 2, (0, 0), (rows - 1, cols - 1)
     else:
-        ideal = search(Terrain(obstacles, walls, "free"), rows, cols, 0, workers)
-    if flood_route(Terrain(obstacles, walls, whole=False), ideal[1], ideal[2], budget) is not None:
+        ideal = search_terrain(Terrain(obstacles, walls, FREE), 0, workers)
+    _, start, end = ideal
+    if flood_route(lazy_terrain(obstacles, walls), start, end, budget) is not None:
         return ideal
-    return search(Terrain(obstacles, walls), rows, cols, budget, workers)
+    return search_terrain(Terrain(obstacles, walls), budget, workers)
+
+
+cdef tuple search_terrain(Terrain terrain, budget, workers):
+    cdef PairSearch search = PairSearch(terrain, budget, workers)
+    search.run()
+    squared, start, end = search.best
+    return squared, min(start, end), max(start, end)
+
+
+@cython.final
+cdef class Cone:
+    """The directions between two angles. `direction_at` says how angles are counted."""
+
+    cdef int64_t low, high
+
+
+@cython.final
+cdef class Ray:
+    """An angle to measure, and the angles on each side up to which it stands for the directions.
+
+    A round's rays share out every open cone between them, so no longer pair escapes their marks.
+    """
+
+    cdef int64_t angle, low, high
+
+
+cdef Cone new_cone(int64_t low, int64_t high):
+    cdef Cone cone = Cone.__new__(Cone)
+    cone.low, cone.high = low, high
+    return cone
+
+
+cdef Ray new_ray(int64_t angle, int64_t low, int64_t high):
+    cdef Ray ray = Ray.__new__(Ray)
+    ray.angle = angle
+    ray.low, ray.high = low, high
+    return ray
+
+
+@cython.final
+cdef class PairSearch:
+    cdef Terrain terrain
+    cdef object budget, workers
+    cdef object graph, widths  # the terrain's Graph, and the Widths that measures it
+    cdef tuple best  # the longest pair so far: its squared distance, and its two cells
+    cdef Py_ssize_t nodes_reached  # by the latest search from a point
+    cdef int64_t right_angle
+    cdef dict width_at  # each angle that has been measured
+    cdef list cones  # those that may still hold a longer pair
+
+    def __init__(self, Terrain terrain, budget, workers):
+        self.terrain = terrain
+        self.budget = budget
+        self.workers = workers
+        self.build_graph()
+        if len(self.graph) == 0:
+            raise ValueError("no cell is usable: each is a wall, or an obstacle with a budget of 0")
+        self.best, self.nodes_reached = self.graph.farthest_from(1, budget)  # the first point
+        side = max(terrain.map.rows, terrain.map.cols)
+        # With any finer angles, a direction times a cell would overflow 32 bits.
+        self.right_angle = 1 << (30 - int(side).bit_length())
+        self.width_at = {}
+
+    cdef int build_graph(self) except -1:
+        self.graph = self.widths = None  # The old ones give up their memory first.
+        self.graph = Graph(self.terrain)
+        self.widths = kernel.Widths(self.graph, self.budget, self.workers)
+        return 0
+
+    cdef int run(self) except -1:
+        cdef list rays = self.divide_half_turn()
+        while True:
+            self.measure_and_mark(rays)
+            if not self.cones:
+                return 0
+            points = self.graph.marked_points(self.searches_worth_making())
+            if points is not None:
+                for point in points:
+                    self.search_from(point)
+                return 0
+            # A new graph repays its building only if it is a good deal smaller.
+            if self.graph.prune(self.budget, len(self.graph) * 2 // 3):
+                self.build_graph()
+            rays = self.split_cones()
+
+    cdef list divide_half_turn(self):
+        """Make the first cones, and return a ray along the low edge of each."""
+        cdef int64_t angle, step = 2 * self.right_angle // DIRECTIONS
+        cdef list rays = []
+        cdef int k
+        self.cones = []
+        for k in range(DIRECTIONS):
+            angle = k * step
+            self.cones.append(new_cone(angle, angle + step))
+            rays.append(new_ray(angle, angle - step // 2, angle + (step + 1) // 2))
+        return rays
+
+    cdef int measure_and_mark(self, list rays) except -1:
+        """Steps 1 to 3, and the marks of step 4. `widths` holds only one batch at a time."""
+        cdef Py_ssize_t first
+        for first from 0 <= first < len(rays) by DIRECTIONS:
+            batch = rays[first : first + DIRECTIONS]
+            self.measure(batch)
+            if first + DIRECTIONS >= len(rays):  # Every cone now has the widths of its edges.
+                self.cones = [cone for cone in self.cones if self.may_hold_longer_pair(cone)]
+            if self.cones:
+                self.widths.mark([self.threshold(ray) for ray in batch])
+        return 0
+
+    cdef int measure(self, list rays) except -1:
+        """Measure the widths along a batch of rays, and search from the leaders that promise."""
+        cdef list directions = [], promising = []
+        cdef Direction u
+        cdef Ray ray
+        cdef Py_ssize_t k
+        for ray in rays:
+            u = self.direction_at(ray.angle)
+            directions.append((u.down, u.across))
+        for k, width in enumerate(self.widths.measure(directions)):
+            ray = rays[k]
+            self.width_at[ray.angle] = width
+            if width > self.threshold(ray):
+                extent = <double>width / norm(self.direction_at(ray.angle))  # in cells
+                promising.append((extent, k))
+        # The widest is a good guess. Any other gets a search only if it must end a longer pair.
+        promising.sort(reverse=True)
+        for rank, (extent, k) in enumerate(promising):
+            if rank == 0 or extent > self.length_to_beat():
+                self.search_from(self.widths.leader(k))
+        return 0
+
+    cdef int search_from(self, point) except -1:
+        pair, self.nodes_reached = self.graph.farthest_from(point, self.budget)
+        self.best = max(self.best, pair)
+        return 0
+
+    cdef object searches_worth_making(self):
+        """How many searches cost no more than another round. All, if a cone cannot be split."""
+        cdef Cone cone
+        for cone in self.cones:
+            if cone.high - cone.low <= 1:
+                return self.terrain.map.rows * self.terrain.map.cols
+        round_cost = len(self.graph) * (self.budget + SEARCH_COST)
+        return round_cost // (SEARCH_COST * self.nodes_reached + SEARCH_OVERHEAD)
+
+    cdef list split_cones(self):
+        """Split every cone at least once, and more to fill the last batch. Return the new rays."""
+        cdef list cones = self.cones, rays = []
+        cdef Py_ssize_t k, cuts, all_cuts = round_up(len(cones), DIRECTIONS)
+        self.cones = []
+        for k in range(len(cones)):
+            cuts = (all_cuts + k) // len(cones)  # These shares sum to `all_cuts`.
+            self.split_cone(cones[k], cuts, rays)
+        return rays
+
+    cdef int split_cone(self, Cone cone, int64_t cuts, list rays) except -1:
+        """Add a cone's equal pieces to the cones, and a ray along each cut to `rays`."""
+        cdef int64_t i, pieces = min(cuts + 1, cone.high - cone.low)
+        cdef list edges = [cone.low + (cone.high - cone.low) * i // pieces
+                           for i in range(pieces + 1)]
+        for i in range(pieces):
+            self.cones.append(new_cone(edges[i], edges[i + 1]))
+        # A ray stands for the directions half way to the next ray, or up to the cone's own edge.
+        for i in range(1, pieces):
+            low = cone.low if i == 1 else (edges[i - 1] + edges[i]) // 2
+            high = cone.high if i == pieces - 1 else (edges[i] + edges[i + 1]) // 2
+            rays.append(new_ray(edges[i], low, high))
+        return 0
+
+    cdef Direction direction_at(self, int64_t angle) noexcept:
+        """Angles count whole steps around the diamond |down| + |across| = `right_angle`.
+
+        Angle 0 points right, and `right_angle` points down. By symmetry, half a turn is enough.
+        """
+        if angle <= self.right_angle:
+            return Direction(angle, self.right_angle - abs(angle))
+        cdef int64_t down = 2 * self.right_angle - angle
+        return Direction(down, abs(down) - self.right_angle)
+
+    cdef double length_to_beat(self) except -1:
+        """Every pair that is longer than the best is longer than this."""
+        return sqrt(<double>self.best[0] + 1) * ROUND_DOWN
+
+    cdef int64_t threshold(self, Ray ray) except? -1:
+        """A lead along a ray that every longer pair passes, if the ray stands for its direction."""
+        cdef Direction u = self.direction_at(ray.angle)
+        cdef Direction low = self.direction_at(ray.low)
+        cdef Direction high = self.direction_at(ray.high)
+        cdef double lead_per_cell = min(dot(u, low) / norm(low), dot(u, high) / norm(high))
+        return <int64_t>(self.length_to_beat() * lead_per_cell)
+
+    cdef bint may_hold_longer_pair(self, Cone cone) except -1:
+        """Whether the polygon's corner lies in the cone, and beyond the best pair.
+
+        Otherwise the farthest that the polygon allows in the cone is on one of the cone's edges,
+        and `measure` has made sure that no longer pair lies there.
+        """
+        cdef Direction u = self.direction_at(cone.low)
+        cdef Direction v = self.direction_at(cone.high)
+        cdef int64_t u_width = self.width_at[cone.low]
+        cdef int64_t v_width = self.width_at[cone.high % (2 * self.right_angle)]
+        # The corner c has u·c = u_width and v·c = v_width. By Cramer's rule, it is
+        # (down, across) / determinant.
+        cdef double down = u.across * v_width - v.across * u_width
+        cdef double across = v.down * u_width - u.down * v_width
+        cdef double determinant = u.across * v.down - u.down * v.across
+        if u.across * down < u.down * across or v.down * across < v.across * down:
+            return False
+        return sqrt(down * down + across * across) > self.length_to_beat() * determinant
 
 
 cdef inline double dot(Direction u, Direction v) noexcept:
     return u.down * v.down + u.across * v.across
 
 
-cdef class Polygon:
-    """Widths by angle. Angles count steps along |down| + |across| = `quarter`, for a half turn.
-
-    A cone is two angles. A lane is an angle to measure, and the edges of those it answers for.
-    """
-
-    cdef int64_t quarter
-    cdef dict widths
-    cdef tuple best
-
-    def __init__(self, side, tuple pair):
-        self.quarter = 1 << (30 - side.bit_length())  # any finer would overflow 32 bits
-        self.widths, self.best = {}, pair
-
-    cdef Direction direction(self, int64_t angle) noexcept:
-        if angle <= self.quarter:
-            return Direction(angle, self.quarter - abs(angle))
-        return Direction(2 * self.quarter - angle, abs(2 * self.quarter - angle) - self.quarter)
-
-    cdef double longer(self):
-        """Any longer pair than the best is longer than this."""
-        return sqrt(<double>self.best[0] + 1) * SAFE
-
-    cdef int64_t bar(self, tuple lane):
-        """A lead that every longer pair passes, if it points between the lane's two edges."""
-        cdef Direction u = self.direction(lane[0])
-        cdef Direction v = self.direction(lane[1]), w = self.direction(lane[2])
-        return <int64_t>(self.longer() * min(dot(u, v) / sqrt(dot(v, v)),
-                                             dot(u, w) / sqrt(dot(w, w))))
-
-    cdef bint could_beat(self, int64_t low, int64_t high):
-        """Whether a cone may hold a longer pair, given that its two edges do not."""
-        cdef Direction u = self.direction(low), v = self.direction(high)
-        cdef int64_t first = self.widths[low], second = self.widths[high % (2 * self.quarter)]
-        # The corner is (down, across) / scale.
-        cdef double down = u.across * second - v.across * first
-        cdef double across = v.down * first - u.down * second
-        cdef double scale = u.across * v.down - u.down * v.across
-        return (u.across * down >= u.down * across and v.down * across >= v.across * down
-                and sqrt(down * down + across * across) > self.longer() * scale)
-
-    cdef Py_ssize_t measure(self, list lanes, sweeps, graph, budget) except -1:
-        """Take some widths. Return the nodes that a probe visited, or 0."""
-        cdef Direction u
-        cdef Py_ssize_t k, visited = 0
-        cdef list directions = [], leaders = []
-        for lane in lanes:
-            u = self.direction(lane[0])
-            directions.append((u.down, u.across))
-        for k, width in enumerate(sweeps.measure(directions)):
-            self.widths[lanes[k][0]], u = width, self.direction(lanes[k][0])
-            if width > self.bar(lanes[k]):
-                leaders.append((<double>width / sqrt(dot(u, u)), k))
-        # The widest is a good guess. Another is probed only if it is sure to end a longer pair.
-        for extent, k in sorted(leaders, reverse=True):
-            if not visited or extent > self.longer():
-                visited = self.probe(graph, sweeps.leader(k), budget)
-        return visited
-
-    cdef Py_ssize_t probe(self, graph, point, budget) except -1:
-        pair, visited = graph.probe(point, budget)
-        self.best = max(self.best, pair)
-        return visited
-
-
-cdef tuple split(list cones, Py_ssize_t count):
-    """Share out `count` new directions, so that their lanes cover the cones."""
-    cdef list parts = [], lanes = []
-    cdef int64_t k, i, low, high, pieces, start, cut, end
-    for k, (low, high) in enumerate(cones):
-        pieces, start = min(1 + (count + k) // len(cones), high - low), low
-        for i in range(1, pieces + 1):
-            cut, end = low + (high - low) * i // pieces, low + (high - low) * (i + 1) // pieces
-            parts.append((start, cut))
-            if i < pieces:
-                lanes.append((cut, (start + cut) // 2 if i > 1 else low,
-                              (cut + end) // 2 if i + 1 < pieces else high))
-            start = cut
-    return parts, lanes
-
-
-cdef tuple search(terrain, rows, cols, budget, workers):
-    graph = Graph(terrain)
-    if not graph:
-        raise ValueError("no cell is usable: each is a wall, or an obstacle with a budget of 0")
-    sweeps = widths.Widths(graph, budget, workers)
-    pair, visited = graph.probe(1, budget)
-    cdef Polygon polygon = Polygon(max(rows, cols), pair)
-    cdef int64_t k, at_once = widths.DIRECTIONS, step = 2 * polygon.quarter // at_once
-    cdef list cones = [(k * step, (k + 1) * step) for k in range(at_once)]
-    cdef list lanes = [(k * step, k * step - step // 2, k * step + (step + 1) // 2)
-                       for k in range(at_once)]
-
-    while True:
-        for k from 0 <= k < len(lanes) by at_once:
-            batch = lanes[k : k + at_once]
-            visited = polygon.measure(batch, sweeps, graph, budget) or visited
-            if k + at_once >= len(lanes):
-                cones = [(low, high) for low, high in cones if polygon.could_beat(low, high)]
-            if cones:
-                sweeps.mark([polygon.bar(lane) for lane in batch])
-        if not cones:
-            break
-        round_cost = len(graph) * (budget + SEARCH_COST)
-        affordable = round_cost // (SEARCH_COST * visited + SEARCH_OVERHEAD)
-        can_split = min([high - low for low, high in cones]) > 1
-        points = graph.marked(affordable if can_split else rows * cols)
-        if points is not None:
-            for point in points:
-                polygon.probe(graph, point, budget)
-            break
-        if graph.prune(budget, len(graph) * 2 // 3):
-            graph = sweeps = None  # before their successors take memory
-            graph = Graph(terrain)
-            sweeps = widths.Widths(graph, budget, workers)
-        cones, lanes = split(cones, round_up(len(cones), at_once))
-    return polygon.best[0], *sorted(polygon.best[1:])
+cdef inline double norm(Direction u) noexcept:
+    return sqrt(dot(u, u))

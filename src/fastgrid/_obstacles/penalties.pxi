@@ -1,113 +1,105 @@
-"""Dijkstra's search for the route of least cost, where each removal costs a penalty in length.
+"""Dijkstra's algorithm for the cheapest route, where each removal costs a penalty in length.
 
-That is the Lagrangian relaxation of a budget B (Handler and Zang, 1980). Let c(v) be the least cost
-from a cell v to the goal, under the penalty λ. A route within the budget that has come to v with k
-removals has at least c(v) − λ(B − k) still to go. With the right λ, that prunes most states.
+The costs that it finds on the way make up the Lagrangian bound of bound.pxd.
 
-A step has one of four costs, so a queue for each stays in order.
+It needs no heap. A step is straight or diagonal, and pays the penalty or does not, so it has one of
+four costs. Cells are taken in order of cost, so a plain queue for each of the four stays in order.
 """
 
 cimport cython
-from libc.stdint cimport INT32_MAX, INT64_MAX, int64_t, uint8_t
+from libc.stdint cimport INT64_MAX, int64_t, uint8_t
 
-from fastgrid._obstacles.search cimport (
-    EXHAUSTED,
-    FAILED,
-    FOUND,
-    Outcome,
-    Queue,
-    Search,
-    clear,
-    release,
-)
-from fastgrid._obstacles.sheet cimport Sheet, number_at, reach_row, release_sheet, start_sheet
-from fastgrid._obstacles.steps cimport (
-    OPEN,
-    across_of,
+from fastgrid._obstacles.bound cimport Bound, record_cost
+from fastgrid._obstacles.frontier cimport (
+    State,
+    add_state,
     cell_of,
-    close,
-    down_of,
-    fresh_map,
-    step_length,
-    steps_onto,
-    trace_directions,
+    first_estimate,
+    last_direction,
+    origin_of,
+    start_state,
+    stepped,
+    take_oldest,
+    useful_sides,
 )
-from fastgrid._obstacles.terrain cimport OBSTACLE, Map, ensure_around
-from fastgrid._runtime.simd cimport lowest_bit
+from fastgrid._obstacles.lazy_grid cimport release_grid, reset_grid
+from fastgrid._obstacles.queues cimport Queue, clear, release
+from fastgrid._obstacles.search cimport EXHAUSTED, FAILED, FOUND, GAVE_UP, Outcome, Search
+from fastgrid._obstacles.steps cimport allowed_steps, close_cell, step_length, take_side
+from fastgrid._obstacles.terrain cimport OBSTACLE, OPEN, Map, ground_at, is_same, lay_around
 
 cdef enum:
-    COSTS = 4  # straight or diagonal, from a free cell or an obstacle
-    COST_UNIT = 1 << 15  # in which 32 bits keep a cost, to a fourteenth of a step
+    # Where each pair of queues starts. A pair has one for straight steps and one for diagonal ones.
+    UNPENALISED = 0
+    PENALISED = 2
+    STEP_COSTS = 4
 
 
 @cython.final
 cdef class PenaltySearch(Search):
-    """To be run backwards. It pays for a cell on leaving it, as a route does on entering."""
+    """Set `bound.penalty`, and run it backwards. A state's estimate is just its cost so far.
 
-    cdef int64_t penalty
-    cdef Queue[COSTS] queues
-    cdef Sheet costs  # of the closed cells: rounded down, plus 1
+    It pays for an obstacle on leaving it, where the route, going forwards, pays on entering.
+    """
+
+    cdef Bound bound
+    cdef Queue[STEP_COSTS] queues
 
     def __dealloc__(self):
-        release(self.queues, COSTS)
-        release_sheet(&self.costs)
+        release(self.queues, STEP_COSTS)
+        release_grid(&self.bound.costs)
 
     cdef Outcome explore(self) except FAILED nogil:
-        cdef Map map = fresh_map(self)
+        cdef Map map = self.fresh_map()
         cdef Queue* queue
-        cdef int direction
-        cdef unsigned sides, left
+        cdef uint8_t* ground
         cdef bint is_obstacle
-        cdef int64_t cost
-        cdef uint8_t* cell
-        cdef Waiting entry, step
-        start_sheet(&self.costs, &map, self.start.row)
-        clear(self.queues, COSTS)
-        add_waiting(self.queues, Waiting(0, self.start.row, self.start.col, 0, 0))
+        cdef State state
+        reset_grid(&self.bound.costs, &map, self.start.row)
+        clear(self.queues, STEP_COSTS)
+        add_state(self.queues, start_state(self.start))
         while True:
-            queue = cheapest(self.queues)
+            queue = cheapest_queue(self.queues)
             if first_estimate(queue) == INT64_MAX:
                 return EXHAUSTED
-            entry = take_oldest(queue)
-            cell = cell_of(&map, entry.row, entry.col)
-            if not cell[0] & OPEN:
+            state = take_oldest(queue)
+            ground = ground_at(&map, cell_of(state))
+            if not ground[0] & OPEN:  # It was closed while it waited.
                 continue
-            is_obstacle = cell[0] == OBSTACLE
-            close(cell, direction_of(entry))
-            self.pauses_after(1, entry.estimate)
-            if entry.row == self.goal.row and entry.col == self.goal.col:
+            is_obstacle = ground[0] == OBSTACLE
+            close_cell(ground, last_direction(state))
+            if is_same(cell_of(state), self.goal):
+                self.bound.start_cost = state.estimate
                 return FOUND
-            reach_row(&self.costs, entry.row)
-            number_at(&self.costs, entry.row, entry.col)[0] = min(
-                entry.estimate // COST_UNIT + 1, <int64_t>INT32_MAX
-            )
+            if self.trial_ends(1, state.estimate):
+                return GAVE_UP
+            record_cost(&self.bound, cell_of(state), state.estimate)
+            self.expand(&map, state, ground, is_obstacle)
 
-            ensure_around(&map, entry.row, entry.col)
-            sides = left = steps_onto(&map, cell, OPEN, self.diagonal) & useful_sides(entry)
-            cost = entry.estimate + (self.penalty if is_obstacle else 0)
-            queue = self.queues + (2 if is_obstacle else 0)
-            while left:
-                direction = lowest_bit(left)
-                left &= left - 1
-                step = Waiting(cost + step_length(direction), entry.row + down_of(direction),
-                               entry.col + across_of(direction), origin_of(direction, sides), 0)
-                add_waiting(queue + direction // 4, step)
-
-    cdef int trace(self) except -1 nogil:
-        return trace_directions(self)
-
-    cdef inline int64_t cost_from(self, Py_ssize_t row, Py_ssize_t col) noexcept nogil:
-        """At most c(v). A cell that was not closed costs no less than the last one that was."""
-        if self.costs.top <= row < self.costs.bottom and number_at(&self.costs, row, col)[0]:
-            return <int64_t>(number_at(&self.costs, row, col)[0] - 1) * COST_UNIT
-        return self.reached
+    cdef inline int expand(self, const Map* map, State state, const uint8_t* ground,
+                           bint is_obstacle) except -1 nogil:
+        """Queue each useful step from a state, by its cost."""
+        lay_around(map, cell_of(state))
+        cdef unsigned sides = allowed_steps(map, ground, OPEN, self.diagonal) & useful_sides(state)
+        cdef unsigned remaining = sides
+        cdef int64_t penalty = self.bound.penalty if is_obstacle else 0
+        cdef Queue* pair = &self.queues[PENALISED if is_obstacle else UNPENALISED]
+        cdef int direction
+        cdef State step
+        while remaining:
+            direction = take_side(&remaining)
+            step = stepped(state, direction, penalty + step_length(direction),
+                           origin_of(direction, sides))
+            add_state(&pair[direction // 4], step)  # The four straight directions come first.
+        return 0
 
 
-cdef inline Queue* cheapest(Queue* queues) noexcept nogil:
-    cdef Py_ssize_t k, best = 0
-    cdef int64_t estimate, least = first_estimate(queues)
-    for k in range(1, COSTS):
-        estimate = first_estimate(&queues[k])
-        best = k if estimate < least else best
-        least = min(least, estimate)
-    return queues + best
+cdef inline Queue* cheapest_queue(Queue* queues) noexcept nogil:
+    """The queue whose first state costs the least."""
+    cdef Py_ssize_t k, cheapest = 0
+    cdef int64_t cost, least = first_estimate(queues)
+    for k in range(1, STEP_COSTS):
+        cost = first_estimate(&queues[k])
+        cheapest = k if cost < least else cheapest
+        least = min(least, cost)
+    return &queues[cheapest]

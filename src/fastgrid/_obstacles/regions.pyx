@@ -1,265 +1,189 @@
-"""Contract a map's free regions, and search the graph that results."""
+"""Search a map as a graph of obstacles and regions. regions.pxd describes the graph."""
 
+from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t
 from libc.string cimport memset
 
-from fastgrid._runtime.threads cimport Task, Worker, interrupted, parallel_for
-from fastgrid._runtime.simd cimport ceil_div
-from fastgrid._obstacles.terrain cimport CLOSED, FREE, OBSTACLE, Map, index_of
+from fastgrid._obstacles.pacer cimport NO_TRIAL, Pacer, count_cells, start_pacer
+from fastgrid._obstacles.terrain cimport WALL, Map, Position, ground_at
 
-cdef enum:
-    BATCH = 1 << 16  # cells or nodes between looks at Ctrl-C
-
-cdef struct Builder:
-    Map map
-    Network* network
-    int32_t* labels  # for each cell, its node; at first, a free cell's parent in a forest
-    Py_ssize_t begin, end
-
-
-cdef inline int32_t find_root(int32_t* parents, int32_t cell) noexcept nogil:
-    while parents[cell] != cell:
-        parents[cell] = parents[parents[cell]]
-        cell = parents[cell]
-    return cell
-
-
-cdef inline Py_ssize_t batch_start(const Builder* builder, Py_ssize_t batch) noexcept nogil:
-    return min(builder.begin + batch * BATCH, builder.end)
-
-
-cdef void join_cells(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
-    """Union-find in row order. A parent always comes before its child."""
-    cdef Builder* builder = <Builder*>job
-    cdef const uint8_t* ground = builder.map.ground
-    cdef int32_t* parents = builder.labels
-    cdef Py_ssize_t cell, pitch = builder.map.pitch, obstacles = 0
-    cdef int32_t left, above
-    for cell in range(batch_start(builder, batch), batch_start(builder, batch + 1)):
-        obstacles += ground[cell] >> 1
-        parents[cell] = cell - max(ground[cell - 1] & FREE, (ground[cell - pitch] & FREE) * pitch)
-        if (ground[cell] & ground[cell - 1] & ground[cell - pitch] & FREE
-                and not ground[cell - pitch - 1] & FREE):
-            left, above = find_root(parents, cell - 1), find_root(parents, cell - pitch)
-            parents[max(left, above)] = min(left, above)
-    builder.network.first_region += obstacles
-
-
-cdef void number_cells(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
-    cdef Builder* builder = <Builder*>job
-    cdef int32_t* labels = builder.labels
-    cdef int32_t obstacle = builder.network.first_region, region = builder.network.nodes
-    cdef int32_t free, blocked, root, inherited
-    cdef Py_ssize_t cell
-    for cell in range(batch_start(builder, batch), batch_start(builder, batch + 1)):
-        free, blocked = builder.map.ground[cell] & FREE, builder.map.ground[cell] >> 1
-        root, inherited = labels[cell] == cell, labels[labels[cell]]
-        labels[cell] = free * (region if root else inherited) + blocked * obstacle
-        region += free & root
-        obstacle += blocked
-    builder.network.first_region, builder.network.nodes = obstacle, region
-
-
-cdef inline void list_cells(const Builder* builder, Py_ssize_t batch, bint writing) noexcept nogil:
-    """A counting sort: count each region's links and points, and later write them."""
-    cdef Network network = builder.network[0]
-    cdef const uint8_t* ground = builder.map.ground
-    cdef const int32_t* labels = builder.labels
-    cdef Py_ssize_t cell, region, pitch = builder.map.pitch, begin = batch_start(builder, batch)
-    cdef Py_ssize_t row = begin // pitch - 1, col = begin % pitch
-    cdef int32_t* borders = network.links + 4 * network.first_region if writing else NULL
-    cdef int32_t[4] around
-    cdef int k, earlier
-    cdef bint fresh
-    for cell in range(begin, batch_start(builder, batch + 1)):
-        if ground[cell] == OBSTACLE:
-            around[0], around[1] = labels[cell - pitch], labels[cell - 1]
-            around[2], around[3] = labels[cell + 1], labels[cell + pitch]
-            if writing:
-                network.points[labels[cell]] = row << network.col_bits | col
-            for k in range(4):
-                if writing:
-                    network.links[4 * <Py_ssize_t>labels[cell] + k] = around[k]
-                fresh = around[k] >= network.first_region
-                for earlier in range(k):
-                    fresh &= around[k] != around[earlier]
-                if fresh:
-                    region = around[k] - network.first_region + 1
-                    if writing:
-                        borders[network.link_starts[region]] = labels[cell]
-                    network.link_starts[region] += 1
-        elif (ground[cell] & ~(ground[cell - 1] & ground[cell + 1])
-              & ~(ground[cell - pitch] & ground[cell + pitch])):
-            region = labels[cell] - network.first_region + 1
-            if writing:
-                network.points[network.point_starts[region]] = row << network.col_bits | col
-            network.point_starts[region] += 1
-        col += 1
-        if col == pitch:
-            row, col = row + 1, 0
-
-
-cdef void count_lists(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
-    list_cells(<Builder*>job, batch, False)
-
-
-cdef void write_lists(void* job, Py_ssize_t batch, Worker* worker) noexcept nogil:
-    list_cells(<Builder*>job, batch, True)
-
-
-cdef int in_order(Task task, Builder* builder) except -1:
-    return parallel_for(task, builder, ceil_div(builder.end - builder.begin, BATCH), 1)
-
+include "fastgrid/_obstacles/contraction.pxi"
 
 cdef struct Flood:
-    const Network* network
-    int32_t* queue
+    const Adjacency* graph
     uint8_t* seen
-    Py_ssize_t count  # nodes in the queue: first the sources, and in the end all that were reached
-    Py_ssize_t budget
-
-
-cdef inline void reach_from(Flood* flood, Py_ssize_t begin, Py_ssize_t end, int32_t least,
-                            Worker* worker) noexcept nogil:
-    """Queue the unseen neighbours, numbered `least` or more, of part of the queue."""
-    cdef const Network* network = flood.network
-    cdef Py_ssize_t k, link, node, count = flood.count
-    cdef int32_t other
-    cdef uint8_t fresh
-    for k in range(begin, end):
-        node = flood.queue[k]
-        for link in range(first_link(network, node), first_link(network, node + 1)):
-            other = network.links[link]
-            fresh = (other >= least) & (flood.seen[other] ^ 1)
-            flood.seen[other] |= fresh
-            flood.queue[count] = other
-            count += fresh
-        if k % BATCH == BATCH - 1 and interrupted(worker):
-            break
-    flood.count = count
-
-
-cdef void run_flood(void* job, Py_ssize_t index, Worker* worker) noexcept nogil:
-    """The 0-1 search, a level at a time: regions join for nothing, and obstacles for one."""
-    cdef Flood* flood = <Flood*>job
-    cdef Py_ssize_t k, end, begin = 0, budget = flood.budget
-    for k in range(flood.count):
-        flood.seen[flood.queue[k]] = 1
-    while begin < flood.count:
-        reach_from(flood, begin, flood.count, flood.network.first_region, worker)
-        if budget == 0:
-            break
-        end = flood.count
-        reach_from(flood, begin, end, 1, worker)
-        begin, budget = end, budget - 1
-
-
-cdef Py_ssize_t node_of(const Network* network, Py_ssize_t point) noexcept nogil:
-    cdef Py_ssize_t middle, low = 0, high = network.nodes
-    while high - low > 1:
-        middle = (low + high) // 2
-        low, high = (middle, high) if first_point(network, middle) <= point else (low, middle)
-    return low
+    int32_t* queue  # It starts with the sources, and ends with every node that they reach.
+    Py_ssize_t count
 
 
 cdef class Graph:
-    """The contracted graph of a terrain."""
+    """The contracted graph of a terrain that is laid out whole."""
 
     def __init__(self, Terrain terrain):
-        cdef Network* network = &self.network
-        cdef Map map = terrain.map
-        cdef Arena scratch = Arena()
-        cdef Builder builder = Builder(
-            map, network, <int32_t*>scratch.take(map.rows + 2, map.pitch * sizeof(int32_t)),
-            index_of(&map, 0, 0), index_of(&map, map.rows, -1)
-        )
-        self.terrain, self.memory = terrain, Arena()
-        memset(builder.labels, 0, builder.begin * sizeof(int32_t))
-        memset(builder.labels + builder.end, 0, (map.pitch + 1) * sizeof(int32_t))
-        network.first_region = 1
-        in_order(join_cells, &builder)
-        network.first_region, network.nodes = 1, network.first_region
-        in_order(number_cells, &builder)
-
-        cdef Py_ssize_t k, regions = network.nodes - network.first_region
-        network.link_starts = <uint32_t*>self.memory.zeros(regions + 1, sizeof(uint32_t))
-        network.point_starts = <uint32_t*>self.memory.zeros(regions + 1, sizeof(uint32_t))
-        in_order(count_lists, &builder)
-        # Entry k + 1 is region k's count, then its cursor, and so in the end the next one's start.
-        cdef Py_ssize_t links = 0, points = network.first_region
-        network.point_starts[0] = points
-        for k in range(1, regions + 1):
-            network.link_starts[k], links = links, links + network.link_starts[k]
-            network.point_starts[k], points = points, points + network.point_starts[k]
-        network.links = <int32_t*>self.memory.take(4 * network.first_region + links,
-                                                   sizeof(int32_t))
-        network.points = <uint32_t*>self.memory.take(points, sizeof(uint32_t))
-        network.col_bits = int(map.cols - 1).bit_length()
-        in_order(write_lists, &builder)
-
-        network.marks = <uint8_t*>self.memory.zeros(points, 1)
-        self.seen = <uint8_t*>self.memory.zeros(network.nodes, 1)
-        self.queue = <int32_t*>self.memory.reserve(network.nodes, sizeof(int32_t))
+        cdef Adjacency* graph = &self.adjacency
+        self.terrain = terrain
+        self.memory = Arena()
+        contract(&terrain.map, graph, self.memory)
+        graph.marks = <uint8_t*>self.memory.zeros(point_count(graph), 1)
+        self.seen = <uint8_t*>self.memory.zeros(graph.node_count, 1)
+        self.queue = <int32_t*>self.memory.reserve(graph.node_count, sizeof(int32_t))
 
     def __len__(self):
-        return self.network.nodes - 1
+        """The number of obstacles and regions."""
+        return self.adjacency.node_count - 1
 
-    def probe(self, Py_ssize_t point, Py_ssize_t budget):
-        """The farthest partner of a point: ((squared distance, cell, cell), nodes visited)."""
-        cdef const Network* network = &self.network
-        self.queue[0] = node_of(network, point)
-        cdef Flood flood = Flood(network, self.queue, self.seen, 1,
-                                 budget - (self.queue[0] < network.first_region))
-        parallel_for(run_flood, &flood, 1, 1)
-        cdef Point other, start = point_at(network, point), end = start
-        cdef int64_t down, across, farthest = 0
-        cdef Py_ssize_t k, node
+    def farthest_from(self, Py_ssize_t point, Py_ssize_t budget):
+        """Find the farthest point that the budget joins to this one.
+
+        Return the pair, as (squared distance, cell, cell), and the number of nodes reached.
+        """
+        cdef const Adjacency* graph = &self.adjacency
+        cdef Point end, start = point_at(graph, point)
+        cdef Flood flood = Flood(graph, self.seen, self.queue, count=1)
+        cdef Py_ssize_t k
+        flood.queue[0] = node_of(graph, point)
+        if flood.queue[0] < graph.first_region:  # The start is an obstacle, and must be removed.
+            budget -= 1
         with nogil:
+            spread(&flood, budget)
+            end = farthest_reached(&flood, start)
             for k in range(flood.count):
-                node = flood.queue[k]
-                flood.seen[node] = 0
-                for point in range(first_point(network, node), first_point(network, node + 1)):
-                    other = point_at(network, point)
-                    down, across = other.row - start.row, other.col - start.col
-                    if down * down + across * across > farthest:
-                        farthest, end = down * down + across * across, other
-        return (farthest, (start.row, start.col), (end.row, end.col)), flood.count
+                flood.seen[flood.queue[k]] = False
+        PyErr_CheckSignals()  # A short search never looks, and thousands may run in a row.
+        pair = squared_distance(start, end), (start.row, start.col), (end.row, end.col)
+        return pair, flood.count
 
-    def marked(self, Py_ssize_t most):
+    def marked_points(self, Py_ssize_t most):
         """The marked points, or None if there are more than `most`."""
-        cdef Py_ssize_t point, count = 0, end = first_point(&self.network, self.network.nodes)
+        cdef const uint8_t* marks = self.adjacency.marks
+        cdef Py_ssize_t point, end = point_count(&self.adjacency), count = 0
         with nogil:
             for point in range(end):
-                count += self.network.marks[point]
-        if count <= most:
-            return [point for point in range(end) if self.network.marks[point]]
+                count += marks[point]
+        if count > most:
+            return None
+        return [point for point in range(end) if marks[point]]
 
     def prune(self, Py_ssize_t budget, Py_ssize_t most):
-        """Clear the marks. If they reach at most `most` nodes, close the terrain's other points.
+        """Cut the terrain down to what the marked points reach, if that is at most `most` nodes.
 
-        Returns whether it did, in which case a new graph of the terrain is smaller.
+        Return whether it did, in which case a new graph of the terrain is smaller. Either way, the
+        marks are cleared.
         """
-        cdef const Network* network = &self.network
-        cdef Map* map = &self.terrain.map
-        cdef Flood flood = Flood(network, self.queue, self.seen, 0, budget)
-        cdef Py_ssize_t node, k
-        cdef uint8_t marked
-        cdef Point point
+        cdef const Adjacency* graph = &self.adjacency
+        cdef Flood flood = Flood(graph, self.seen, self.queue, count=0)
         with nogil:
-            for node in range(1, network.nodes):
-                marked = 0
-                for k in range(first_point(network, node), first_point(network, node + 1)):
-                    marked |= network.marks[k]
-                flood.queue[flood.count] = node
-                flood.count += marked
-            memset(network.marks, 0, first_point(network, network.nodes))
-        if flood.count <= most:
-            parallel_for(run_flood, &flood, 1, 1)
-        with nogil:
-            for node in range(1, network.nodes if flood.count <= most else 0):
-                if not flood.seen[node]:
-                    for k in range(first_point(network, node), first_point(network, node + 1)):
-                        point = point_at(network, k)
-                        map.ground[index_of(map, point.row, point.col)] = CLOSED
-            memset(flood.seen, 0, network.nodes)
+            queue_marked_nodes(&flood)
+            memset(graph.marks, 0, point_count(graph))
+            if flood.count <= most:
+                spread(&flood, budget)
+            if flood.count <= most:
+                wall_off_unseen(&flood, &self.terrain.map)
+            memset(flood.seen, 0, graph.node_count)
         return flood.count <= most
+
+
+cdef int spread(Flood* flood, Py_ssize_t budget) except -1 nogil:
+    """The 0-1 search of bfs.pyx, on the graph. Each level follows the last in the one queue."""
+    cdef Py_ssize_t k, level_end, level_start = 0
+    cdef Pacer pacer
+    start_pacer(&pacer, NO_TRIAL)
+    for k in range(flood.count):
+        flood.seen[flood.queue[k]] = True
+    while level_start < flood.count:
+        # The regions beside a level join it at no cost. No region has a link to another.
+        add_neighbours(flood, level_start, flood.graph.first_region, &pacer)
+        if budget == 0:
+            break
+        # The neighbours that are still unseen are obstacles, and they start the next level.
+        level_end = flood.count
+        add_neighbours(flood, level_start, 1, &pacer)
+        level_start = level_end
+        budget -= 1
+    return 0
+
+
+cdef inline int add_neighbours(Flood* flood, Py_ssize_t first, int32_t least_node,
+                               Pacer* pacer) except -1 nogil:
+    """Add the unseen neighbours, numbered `least_node` or more, of the queue from `first` on."""
+    cdef const Adjacency* graph = flood.graph
+    cdef Py_ssize_t k, link, node, count = flood.count
+    cdef int32_t other
+    cdef uint8_t is_new
+    for k in range(first, flood.count):
+        node = flood.queue[k]
+        for link in range(first_link(graph, node), first_link(graph, node + 1)):
+            other = graph.links[link]
+            # A branch could not be predicted, so `is_new` is used as the number 0 or 1.
+            is_new = (other >= least_node) & (flood.seen[other] ^ 1)
+            flood.seen[other] |= is_new
+            flood.queue[count] = other
+            count += is_new
+        count_cells(pacer, 1)
+    flood.count = count
+    return 0
+
+
+cdef Point farthest_reached(const Flood* flood, Point start) noexcept nogil:
+    cdef const Adjacency* graph = flood.graph
+    cdef Point other, farthest = start
+    cdef int64_t squared, most = 0
+    cdef Py_ssize_t k, node, point
+    for k in range(flood.count):
+        node = flood.queue[k]
+        for point in range(first_point(graph, node), first_point(graph, node + 1)):
+            other = point_at(graph, point)
+            squared = squared_distance(start, other)
+            if squared > most:
+                most = squared
+                farthest = other
+    return farthest
+
+
+cdef void queue_marked_nodes(Flood* flood) noexcept nogil:
+    cdef const Adjacency* graph = flood.graph
+    cdef Py_ssize_t node, point
+    cdef uint8_t is_marked
+    for node in range(1, graph.node_count):
+        is_marked = False
+        for point in range(first_point(graph, node), first_point(graph, node + 1)):
+            is_marked |= graph.marks[point]
+        flood.queue[flood.count] = node
+        flood.count += is_marked  # with no branch, as in `add_neighbours`
+
+
+cdef void wall_off_unseen(const Flood* flood, const Map* map) noexcept nogil:
+    """Turn the points of the unseen nodes into walls.
+
+    The inner cells of an unseen region stay. They do no harm, as walls can join no new pair.
+    """
+    cdef const Adjacency* graph = flood.graph
+    cdef Py_ssize_t node, point
+    cdef Point cell
+    for node in range(1, graph.node_count):
+        if not flood.seen[node]:
+            for point in range(first_point(graph, node), first_point(graph, node + 1)):
+                cell = point_at(graph, point)
+                ground_at(map, Position(cell.row, cell.col))[0] = WALL
+
+
+cdef inline Py_ssize_t point_count(const Adjacency* graph) noexcept nogil:
+    return first_point(graph, graph.node_count)
+
+
+cdef inline int64_t squared_distance(Point first, Point second) noexcept nogil:
+    cdef int64_t down = second.row - first.row
+    cdef int64_t across = second.col - first.col
+    return down * down + across * across
+
+
+cdef Py_ssize_t node_of(const Adjacency* graph, Py_ssize_t point) noexcept nogil:
+    """The node that a point belongs to, by binary search."""
+    cdef Py_ssize_t middle, low = 0, high = graph.node_count
+    while high - low > 1:
+        middle = (low + high) // 2
+        if first_point(graph, middle) <= point:
+            low = middle
+        else:
+            high = middle
+    return low
