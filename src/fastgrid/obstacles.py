@@ -1,10 +1,12 @@
 """Obstacles: how far can one get by removing at most so many?
 
-Moves go to the four neighbours, or for a route the eight. A non-zero cell is an obstacle, and each
-one on a path costs 1, both ends included. `walls` marks cells that can never be entered.
+Moves go to the four neighbours, and a route may also be allowed diagonal ones. A non-zero cell is
+an obstacle. Each one on a path costs 1, both ends included. `walls` marks cells that can never be
+entered.
 """
 
 import math
+from collections.abc import Callable
 from typing import Any, Final, NamedTuple
 
 import numpy as np
@@ -22,15 +24,16 @@ from fastgrid._arguments.arrays import (
     loaded,
 )
 from fastgrid._arguments.scalars import as_count, as_workers
-from fastgrid._obstacles import bfs, routes, terrain
+from fastgrid._obstacles import bfs, routes
 from fastgrid._obstacles.farthest_pair import find_pair
+from fastgrid._obstacles.terrain import Terrain, check_size
 from fastgrid._runtime.buffer import Buffer
 
 UNREACHABLE: Final = 2**31 - 1
 """The cost of a cell out of reach. It is the largest int32, so `costs <= t` is always right."""
 
-_CELL = np.dtype((np.int64, 2))
-_INTS = (int, np.int64, np.int32)
+_CELL = np.dtype((np.int64, 2))  # a (row, col) pair, as the searches return it
+_PLAIN_INTEGERS = (int, np.int64, np.int32)
 
 
 class Route(NamedTuple):
@@ -42,8 +45,10 @@ class Route(NamedTuple):
     @property
     def length(self) -> float:
         """1 for each straight step, and the root of 2 for each diagonal one."""
-        diagonals = int(np.diff(self.cells, axis=0).all(axis=1).sum())
-        return len(self.cells) - 1 - diagonals + diagonals * math.sqrt(2)
+        steps = np.diff(self.cells, axis=0)
+        diagonals = int(np.count_nonzero(steps.all(axis=1)))
+        straights = len(steps) - diagonals
+        return straights + diagonals * math.sqrt(2)
 
 
 class Pair(NamedTuple):
@@ -89,17 +94,16 @@ def removal_costs(
     >>> removal_costs([[0, 1, 0, 1]], (0, 0))
     array([[0, 1, 1, 2]], dtype=int32)
     """
-    blocked, barred = _map(obstacles, walls)
+    obstacle_flags, wall_flags = _as_maps(obstacles, walls, _packed_flags)
+    shape = obstacle_flags.shape
     if as_raster(sources, "sources").dtype == bool:
-        mask = as_layer(sources, "sources", obstacles, blocked.shape)
-        sources = np.argwhere(_flags(mask, "sources"))
-    cells = as_cells(sources, "sources", blocked.shape)
+        mask = as_layer(sources, "sources", obstacles, shape)
+        sources = np.argwhere(_packed_flags(mask, "sources"))
+    cells = as_cells(sources, "sources", shape)
     budget = None if budget is None else as_count(budget, "budget")
-    costs = np.full(blocked.shape, UNREACHABLE, np.int32)
+    costs = np.full(shape, UNREACHABLE, np.int32)
     if len(cells):
-        bfs.fill_costs(
-            terrain.Terrain(Buffer(blocked), barred), Buffer(cells), budget, Buffer(costs)
-        )
+        bfs.fill_costs(Terrain(obstacle_flags, wall_flags), Buffer(cells), budget, Buffer(costs))
     return costs.T if xarray.is_turned(obstacles) else costs
 
 
@@ -131,7 +135,7 @@ def removal_route(
     Returns
     -------
     Route or None
-        None if walls part the two ends, or no route is within the budget.
+        None if walls separate the two ends, or no route is within the budget.
 
     Raises
     ------
@@ -146,11 +150,16 @@ def removal_route(
     >>> removal_route(zigzag, (0, 0), (4, 2), budget=1).length
     6.0
     """
-    blocked, barred = _map(obstacles, walls, whole=False)
-    ends = _cell(start, "start", blocked.shape), _cell(goal, "goal", blocked.shape)
+    obstacle_flags, wall_flags = _as_maps(obstacles, walls, _flags_in_place)
+    shape = obstacle_flags.shape
+    start = _as_cell(start, "start", shape)
+    goal = _as_cell(goal, "goal", shape)
     budget = None if budget is None else as_count(budget, "budget")
-    found = routes.find_route(Buffer(blocked), barred, *ends, diagonal, budget)
-    return found and Route(np.frombuffer(found[0], _CELL), np.frombuffer(found[1], _CELL))
+    found = routes.find_route(obstacle_flags, wall_flags, start, goal, diagonal, budget)
+    if found is None:
+        return None
+    cells, removed = found
+    return Route(np.frombuffer(cells, _CELL), np.frombuffer(removed, _CELL))
 
 
 def farthest_pair(
@@ -185,41 +194,43 @@ def farthest_pair(
     >>> farthest_pair([[0, 1, 0, 0, 1, 1]], 1)
     Pair(start=(0, 0), end=(0, 3), distance=3.0)
     """
-    blocked, barred = _map(obstacles, walls)
-    squared, start, end = find_pair(
-        Buffer(blocked), barred, as_count(budget, "budget"), as_workers(workers)
-    )
+    obstacle_flags, wall_flags = _as_maps(obstacles, walls, _packed_flags)
+    budget = as_count(budget, "budget")
+    squared, start, end = find_pair(obstacle_flags, wall_flags, budget, as_workers(workers))
     return Pair(start, end, math.sqrt(squared))
 
 
-def _map(
-    obstacles: ArrayLike, walls: ArrayLike | None, whole: bool = True
-) -> tuple[NDArray[Any], Buffer | None]:
+def _as_maps(
+    obstacles: ArrayLike, walls: ArrayLike | None, to_flags: Callable[[Raster, str], NDArray[Any]]
+) -> tuple[Buffer, Buffer | None]:
+    """Check the map of obstacles, and that of walls if there is one."""
     grid = as_grid(obstacles, "obstacles", zero_is_data=True)
-    terrain.check_size(*grid.shape)
+    check_size(*grid.shape)
     if walls is None:
-        return _flags(grid, "obstacles", whole), None
-    barred = as_layer(walls, "walls", obstacles, grid.shape)
-    return _flags(grid, "obstacles", whole), Buffer(_flags(barred, "walls", whole))
+        return Buffer(to_flags(grid, "obstacles")), None
+    wall_grid = as_layer(walls, "walls", obstacles, grid.shape)
+    return Buffer(to_flags(grid, "obstacles")), Buffer(to_flags(wall_grid, "walls"))
 
 
-def _flags(grid: Raster, name: str, whole: bool = True) -> NDArray[Any]:
-    """Integers need no check, so a search that may not read them `whole` takes them as they lie."""
+def _packed_flags(grid: Raster, name: str) -> NDArray[Any]:
+    """Which cells are not zero, in the form that is fastest to read whole."""
+    return np.ascontiguousarray(as_flags(loaded(grid, name), name))
+
+
+def _flags_in_place(grid: Raster, name: str) -> NDArray[Any]:
+    """The same for a search that may read only a part. Plain integers need no check and no copy."""
     array = loaded(grid, name)
-    if not whole and type(array) is np.ndarray and array.dtype.kind != "f" and is_native(array):
+    if type(array) is np.ndarray and array.dtype.kind != "f" and is_native(array):
         return array
-    return np.ascontiguousarray(as_flags(array, name))
+    return _packed_flags(array, name)
 
 
-def _cell(value: Any, name: str, shape: tuple[int, ...]) -> tuple[int, int]:
-    if type(value) is tuple and len(value) == 2:  # NumPy's checks would outlast a short search
+def _as_cell(value: Any, name: str, shape: tuple[int, int]) -> tuple[int, int]:
+    # The usual case is checked here, as NumPy's checks would take longer than a short search.
+    if type(value) is tuple and len(value) == 2:
         row, col = value
-        if (
-            type(row) in _INTS
-            and type(col) in _INTS
-            and 0 <= row < shape[0]
-            and 0 <= col < shape[1]
-        ):
+        are_integers = type(row) in _PLAIN_INTEGERS and type(col) in _PLAIN_INTEGERS
+        if are_integers and 0 <= row < shape[0] and 0 <= col < shape[1]:
             return int(row), int(col)
     cells = as_cells(value, name, shape)
     if len(cells) != 1:

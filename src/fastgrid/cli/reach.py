@@ -16,29 +16,43 @@ usage: fastgrid reach [--decimals N] [FILE]
     011         gives   2.2360679775
     001
 """
+DEFAULT_DECIMALS = 10
 MAX_DECIMALS = 100
 
 
-def root_line(squared: int, decimals: int) -> bytes:
-    """A square root, correctly rounded."""
-    whole, fraction = divmod((isqrt(4 * squared * 100**decimals) + 1) // 2, 10**decimals)
-    return b"%d.%0*d\n" % (whole, decimals, fraction) if decimals else b"%d\n" % whole
-
-
 def main(arguments: list[str]) -> None:
-    decimals, rest, words = 10, [], iter(arguments)
+    decimals, other_arguments = take_decimals(arguments)
+
+    def answer(obstacles: Buffer, budget: int) -> bytes:
+        squared, _, _ = find_pair(obstacles, None, budget, None)
+        return root_line(squared, decimals)
+
+    serve("reach", HELP, other_arguments, lambda write: OneByOne(answer, write))
+
+
+def take_decimals(arguments: list[str]) -> tuple[int, list[str]]:
+    """Read `--decimals N` or `--decimals=N`. Return the number, and the other arguments."""
+    decimals = DEFAULT_DECIMALS
+    others = []
+    words = iter(arguments)
     for word in words:
         option, equals, value = word.partition("=")
         if option != "--decimals":
-            rest.append(word)
-        elif (value := value if equals else next(words, "")).isdecimal() and (
-            int(value) <= MAX_DECIMALS
-        ):
-            decimals = int(value)
-        else:
+            others.append(word)
+            continue
+        if not equals:
+            value = next(words, "")
+        if not value.isdecimal() or int(value) > MAX_DECIMALS:
             misuse(HELP, f"--decimals takes a whole number up to {MAX_DECIMALS}, not {value!r}")
+        decimals = int(value)
+    return decimals, others
 
-    def answer(obstacles: Buffer, budget: int) -> bytes:
-        return root_line(find_pair(obstacles, None, budget, None)[0], decimals)
 
-    serve("reach", HELP, rest, lambda write: OneByOne(answer, write))
+def root_line(squared: int, decimals: int) -> bytes:
+    """A line with the square root, correctly rounded. Only integers are used, so it is exact."""
+    scale = 10**decimals
+    halves = isqrt(squared * (2 * scale) ** 2)  # the root, in halves of the last decimal
+    whole, fraction = divmod((halves + 1) // 2, scale)
+    if decimals == 0:
+        return b"%d\n" % whole
+    return b"%d.%0*d\n" % (whole, decimals, fraction)

@@ -15,10 +15,7 @@ from fastgrid.cli._progress import Progress
 
 
 def main(argv: list[str]) -> None:
-    parser = _parser()
-    args = parser.parse_args(argv)
-    if (args.start is None) != (args.goal is None) or (args.start is None and args.budget is None):
-        parser.error("give --from and --to, or --budget, or all three")
+    args = _parse(argv)
 
     with Progress("reading") as progress, naming(args.file):
         grid = formats.read(args.file, formats.FORMATS)
@@ -30,16 +27,7 @@ def main(argv: list[str]) -> None:
                 walls = masks.obstacles_of(barred)
             inputs += [args.walls, *barred.sources]
         check_outputs(inputs, [], args.plot)
-        start, goal = args.start, args.goal
-        if start is None:
-            progress.stage = "finding the farthest pair"
-            start, goal, _ = fastgrid.farthest_pair(obstacles, args.budget, walls=walls)
-        progress.stage = "routing"
-        budget = None if args.start is None else args.budget
-        options = {"walls": walls, "diagonal": args.diagonal, "budget": budget}
-        route = fastgrid.removal_route(obstacles, start, goal, **options)
-        if route is None:
-            raise ValueError(_why_not(obstacles, walls, start, goal, budget))
+        route = _find_route(args, obstacles, walls, progress)
         if args.plot:
             from fastgrid.cli.plots import plot_route
 
@@ -53,7 +41,26 @@ def main(argv: list[str]) -> None:
             )
 
 
-def _why_not(
+def _find_route(
+    args: argparse.Namespace, obstacles: Array, walls: Array | None, progress: Progress
+) -> fastgrid.Route:
+    if args.start is None:
+        progress.stage = "finding the farthest pair"
+        start, goal, _ = fastgrid.farthest_pair(obstacles, args.budget, walls=walls)
+        budget = None  # The budget chose the ends. Their route is the one that removes fewest.
+    else:
+        start, goal = args.start, args.goal
+        budget = args.budget
+    progress.stage = "routing"
+    route = fastgrid.removal_route(
+        obstacles, start, goal, walls=walls, diagonal=args.diagonal, budget=budget
+    )
+    if route is None:
+        raise ValueError(_why_no_route(obstacles, walls, start, goal, budget))
+    return route
+
+
+def _why_no_route(
     obstacles: Array,
     walls: Array | None,
     start: tuple[int, int],
@@ -62,12 +69,13 @@ def _why_not(
 ) -> str:
     for name, cell in ("start", start), ("goal", goal):
         if walls is not None and walls[cell]:
-            return f"the {name}, {_text(cell)}, lies on a wall"
-    ends = f"from {_text(start)} to {_text(goal)}"
-    if budget is not None and (
-        route := fastgrid.removal_route(obstacles, start, goal, walls=walls)
-    ):
-        return f"no route {ends} is within a budget of {budget}; the least is {len(route.removed)}"
+            return f"the {name}, {_cell_text(cell)}, lies on a wall"
+    ends = f"from {_cell_text(start)} to {_cell_text(goal)}"
+    if budget is not None:
+        cheapest = fastgrid.removal_route(obstacles, start, goal, walls=walls)
+        if cheapest is not None:
+            least = len(cheapest.removed)
+            return f"no route {ends} is within a budget of {budget}; the least is {least}"
     return f"walls block every route {ends}"
 
 
@@ -75,20 +83,25 @@ def _report(route: fastgrid.Route, *, as_json: bool) -> None:
     cells, removed = route
     distance = math.dist(cells[0], cells[-1])
     if as_json:
-        lists = {"cells": cells.tolist(), "removed": removed.tolist()}
-        print(json.dumps(lists | {"distance": distance, "length": route.length}))
+        record = {
+            "cells": cells.tolist(),
+            "removed": removed.tolist(),
+            "distance": distance,
+            "length": route.length,
+        }
+        print(json.dumps(record))
         return
-    print(f"from      {_text(cells[0])}")
-    print(f"to        {_text(cells[-1])}")
+    print(f"from      {_cell_text(cells[0])}")
+    print(f"to        {_cell_text(cells[-1])}")
     print(f"distance  {distance:.3f}")
     print(f"steps     {len(cells) - 1}")
     print(f"length    {route.length:.3f}")
     print(f"removals  {len(removed)}")
     if len(removed):
-        print("remove   ", *map(_text, removed.tolist()))
+        print("remove   ", *map(_cell_text, removed.tolist()))
 
 
-def _text(cell: Sequence[int]) -> str:
+def _cell_text(cell: Sequence[int]) -> str:
     return f"{cell[0]},{cell[1]}"
 
 
@@ -100,7 +113,7 @@ def _cell(text: str) -> tuple[int, int]:
     return row, col
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parse(argv: list[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
         prog="fastgrid route",
         description="Find the route with the fewest obstacles to remove, then the shortest. "
@@ -122,4 +135,10 @@ def _parser() -> argparse.ArgumentParser:
     add("--walls", type=Path, metavar="FILE", help="a map of the cells that can never be entered")
     add("--plot", type=Path, metavar="PNG", help="draw the map with the route")
     add("--json", action="store_true", help="print the route as JSON")
-    return parser
+
+    args = parser.parse_args(argv)
+    has_one_end = (args.start is None) != (args.goal is None)
+    has_no_question = args.start is None and args.budget is None
+    if has_one_end or has_no_question:
+        parser.error("give --from and --to, or --budget, or all three")
+    return args
