@@ -88,15 +88,17 @@ def test_every_function_takes_an_array():
 
 @every_array
 def test_the_form_changes_nothing(name, parameter):
-    array, expected = arguments_of(name)[parameter], numbers_in(call(name))
-    for label, form in (FORMS | GRID_FORMS if is_grid(parameter) else FORMS).items():
+    array = arguments_of(name)[parameter]
+    expected = numbers_in(call(name))
+    forms = FORMS | GRID_FORMS if is_grid(parameter) else FORMS
+    for label, form in forms.items():
         found = numbers_in(call(name, **{parameter: form(array)}))
         assert_allclose(found, expected, rtol=1e-9, atol=1e-9, err_msg=label)
 
 
 @every_array
 def test_a_hidden_cell_is_missing(name, parameter, monkeypatch):
-    """As NaN is: skipped, or else refused by name. It is never the value beneath."""
+    """It is skipped or refused just as NaN is, and never counts as the value beneath."""
     monkeypatch.setattr(xarray, "WHOLE_CELLS", 0)
     array = arguments_of(name)[parameter]
     hidden = np.arange(array.size).reshape(array.shape) % 7 == 1
@@ -120,7 +122,8 @@ def test_a_hidden_cell_is_missing(name, parameter, monkeypatch):
 @pytest.mark.parametrize("wrap", [named, lambda array: named(array).chunk(17), None])
 def test_y_and_x_are_the_grid_in_either_order(name, wrap):
     """The other grids are DataArrays in their own order, or arrays in that of the first."""
-    arguments, expected = arguments_of(name), call(name)
+    arguments = arguments_of(name)
+    expected = call(name)
     first, *others = filter(is_grid, array_parameters(getattr(fastgrid, name)))
     changes = {first: (wrap or named)(arguments[first]).T}
     for other in set(others) - {"psf"}:
@@ -144,7 +147,8 @@ def test_named_channels_need_no_axis(function, rng):
 
 @pytest.mark.parametrize("function", [fastgrid.disk_sum, fastgrid.blur])
 def test_out_is_in_the_order_of_the_input(function, rng):
-    grid, out = rng.random((9, 12)), np.empty((12, 9))
+    grid = rng.random((9, 12))
+    out = np.empty((12, 9))
     assert function(named(grid).T, 3, out=out) is out
     assert_allclose(out.T, function(grid, 3))
 

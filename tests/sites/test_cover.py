@@ -1,3 +1,5 @@
+"""`cover`, against plain recounts and small proved optima."""
+
 import itertools
 
 import dask.array as da
@@ -24,6 +26,7 @@ DISKS = [
 
 
 def reach_matrix(shape, radius, cell_size=(1, 1), lonlat=None):
+    """For each pair of cells, whether one is in the other's disk."""
     if lonlat:
         return plain.ground_distances(shape, lonlat) < radius
     cells = np.indices(shape).reshape(2, -1).T * cell_size
@@ -35,34 +38,36 @@ def reach_matrix(shape, radius, cell_size=(1, 1), lonlat=None):
 @pytest.mark.parametrize("restricted", [False, True])
 def test_the_contract(level, shape, radius, geometry, count, restricted, rng):
     grid = np.where(rng.random(shape) < 0.2, np.nan, rng.lognormal(0, 2, shape))
-    allowed, existing = rng.random(shape) < 0.1, rng.integers(shape, size=(2, 2))
+    allowed = rng.random(shape) < 0.1
+    existing = rng.integers(shape, size=(2, 2))
     options = geometry | ({"allowed": allowed, "existing": existing} if restricted else {})
     result = cover(grid, radius, count, **options, workers=1)
     assert result == cover(da.from_array(grid, 16), radius, count, **options, workers=3)
 
-    near, weights = reach_matrix(shape, radius, **geometry), np.nan_to_num(grid).ravel()
+    near = reach_matrix(shape, radius, **geometry)
+    weights = np.nan_to_num(grid).ravel()
     places = (allowed if restricted else ~np.isnan(grid)).ravel()
     given = near[np.ravel_multi_index(existing.T, shape)].any(axis=0) & restricted
     assert (result.before, result.total) == pytest.approx((weights @ given, weights.sum()))
-    chosen, done = [row * shape[1] + col for row, col, _ in result.sites], given.copy()
+    chosen = [row * shape[1] + col for row, col, _ in result.sites]
     assert places[chosen].all() and len(set(chosen)) == len(chosen) <= count
+
+    done = given.copy()
     for site, index in zip(result.sites, chosen, strict=True):
         gains = near[chosen] @ (weights * ~done)
-        assert (
-            0
-            < site.value
-            == pytest.approx(gains.max())
-            == pytest.approx(gains[chosen.index(index)])
-        )
+        assert site.value > 0
+        assert site.value == pytest.approx(gains.max())
+        assert site.value == pytest.approx(gains[chosen.index(index)])
         done |= near[index]
     assert result.covered == pytest.approx(weights @ done)
-    if len(chosen) < count:
+
+    if len(chosen) < count:  # Another site would add nothing.
         assert not (near[places] @ (weights * ~done)).any()
-    for site in chosen[:7] if len(chosen) == count else ():  # no one site could do better
-        others = given | near[[index for index in chosen if index != site]].any(axis=0)
-        assert (near[places] @ (weights * ~others)).max() <= weights @ (
-            near[site] & ~others
-        ) + 1e-4 * result.covered
+        return
+    for site in chosen[:7]:  # No one site could do better elsewhere.
+        others = [index for index in chosen if index != site]
+        left = weights * ~(given | near[others].any(axis=0))
+        assert (near[places] @ left).max() <= near[site] @ left + 1e-4 * result.covered
 
 
 @pytest.mark.parametrize(
@@ -113,7 +118,8 @@ def test_one_site_is_the_best_site(rng):
 @pytest.mark.parametrize("seed", range(205, 225))
 def test_every_level_gives_the_same_sites(seed):
     rng = np.random.default_rng(seed)
-    grid, plans = rng.integers(0, 10, rng.integers(10, 50, 2)), []
+    grid = rng.integers(0, 10, rng.integers(10, 50, 2))
+    plans = []
     for level in dispatch.AVAILABLE:
         with using(level):
             plans.append(cover(grid, 7, 3))

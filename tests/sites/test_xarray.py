@@ -70,7 +70,8 @@ def on_the_earth(cells, edges=EDGES):
 )
 def test_coordinates_give_the_geometry(stored, lonlat, rng):
     cells = rng.random((10, 12))
-    array, sums = stored(on_the_earth(cells)), disk_sum(cells, 5e5, lonlat=EDGES)
+    array = stored(on_the_earth(cells))
+    sums = disk_sum(cells, 5e5, lonlat=EDGES)
     xr.testing.assert_allclose(disk_sum(array, 5e5, lonlat=lonlat), stored(on_the_earth(sums)))
     row, col, value = best_site(array, 5e5, lonlat=lonlat)
     there = stored(on_the_earth(sums)).isel(latitude=row, longitude=col)
@@ -90,8 +91,10 @@ def test_coordinates_must_agree_with_the_edges():
 
 
 def test_rows_centred_on_the_poles(rng):
-    edges, cells = (0, -105, 360, 105), rng.random((7, 12))
-    near, areas = plain.ground_distances(cells.shape, edges) < 4e6, plain.cell_areas((7, 12), edges)
+    edges = (0, -105, 360, 105)
+    cells = rng.random((7, 12))
+    near = plain.ground_distances(cells.shape, edges) < 4e6
+    areas = plain.cell_areas(cells.shape, edges)
     options = {"radius": 4e6, "decay": "uniform", "lonlat": edges}
     assert_allclose(disk_sum(cells, **options).ravel(), near @ cells.ravel())
     means = near @ (areas * cells.ravel()) / (near @ areas)

@@ -16,14 +16,14 @@ from fastgrid._sites.globe.sphere cimport EASTERN, INSIDE, Geometry, find_widths
 
 
 cdef enum:
-    CACHED_ROWS = 128  # A move works within a few tiles, and these rows make eight.
+    CACHED_ROWS = 128  # whose widths are kept on the globe: those of eight rows of tiles
     STRETCH = PADDING  # cells of a row whose gains are summed at once; the padding allows so many
 
 cdef struct Disks:
     Py_ssize_t rows, cols  # of the grid
     Py_ssize_t reach  # of a disk, in rows
     const Geometry* globe  # NULL on the plane
-    int sides
+    int sides  # on which a disk may have a part
     int32_t* widest  # for each row, the greatest width of its disk
     # The widths of one disk on the plane. On the globe, each slot of the cache has those inside the
     # grid and then those across an edge.

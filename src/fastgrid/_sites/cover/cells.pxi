@@ -33,7 +33,7 @@ from fastgrid._sites.globe.sphere cimport Sphere
 
 cdef enum:
     TILE_ROWS = 16
-    TILE_COLS = STRETCH
+    TILE_COLS = STRETCH  # so that one call of `stretch_gains` serves a row of a tile
     SAMPLES = 4  # that `best_near` takes between a site and its rim, along each axis
     TRIES = 8  # that `random_near` has at drawing an allowed cell
 
@@ -174,7 +174,7 @@ cdef class Cells(Places):
         cdef double across = 2 * column_offset(disks, a.col, b.col) / diameter
         return down * down + across * across
 
-    cdef inline bint try_cell(self, Py_ssize_t row, Py_ssize_t col, Place* best) noexcept nogil:
+    cdef bint try_cell(self, Py_ssize_t row, Py_ssize_t col, Place* best) noexcept nogil:
         """Make a cell the `best` if it is allowed and gains more. It may lie off the grid."""
         cdef const Disks* disks = &self.disks
         if disks.sides > 1:

@@ -34,7 +34,7 @@ cdef double LEAST_PROGRESS = 1e-4  # A pass over the sites that gains a smaller 
 
 cdef enum:
     NO_SITE = -1
-    LIFTS_PER_SITE = 80  # The perturbations may lift so many, which pays for about eight of them.
+    LIFTS_PER_SITE = 80  # that perturbations may make; enough for about eight perturbations
     SPARE_RUNS = 60_000  # A small problem gets more lifts, until they have uncovered so many runs.
     MOST_PERTURBED = 4  # sites in one perturbation
     NEIGHBOURS = 5  # that a move unsettles; more cost time where sites crowd, and gain little
@@ -120,7 +120,7 @@ cdef class Search:
 
     cdef SiteSet unsettled
     cdef Journal journal
-    cdef Py_ssize_t lifts_left  # for perturbations
+    cdef Py_ssize_t lifts_left  # The perturbations go on until these are spent.
     cdef Random random
 
     def __init__(self, Places places, Py_ssize_t wanted):

@@ -10,7 +10,9 @@ from fastgrid._sites.globe.view cimport Extremes, View, no_extremes, read_cells
 from fastgrid._sites.globe.weights cimport find_weights
 
 cdef enum:
-    GROUP = 4  # vectors of outputs that are summed at once, to hide the latency of an addition
+    # So many vectors of outputs are summed at once, to hide the latency of an addition. The
+    # workspace has room for a group of up to OVERRUN outputs.
+    GROUP = 4
 
 
 cdef inline void add_terms(vector* sums, const double* centres, const double* weights,

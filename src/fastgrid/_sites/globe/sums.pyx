@@ -8,12 +8,10 @@ its disk, and is otherwise summed again term by term (direct.pxi).
 """
 
 from libc.math cimport INFINITY, NAN, fabs
-from libc.stdint cimport int32_t
 
-from fastgrid._convolve.scan cimport first_from, total_of
+from fastgrid._convolve.scan cimport first_from
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport (
-    FLOAT64,
     MAGNITUDES,
     PRESENCE,
     VALUES,
@@ -21,24 +19,22 @@ from fastgrid._runtime.buffer cimport (
     Buffer,
     Source,
     Tiling,
-    read_doubles,
     tile_at,
     tile_count,
     write_row,
 )
-from fastgrid._runtime.simd cimport LANES, LINE, ceil_div, lane_max, round_up
+from fastgrid._runtime.simd cimport ceil_div, lane_max, round_up
 from fastgrid._runtime.threads cimport Task, Worker, parallel_for, thread_count
-from fastgrid._sites.globe.job cimport Job, Strip, Workspace, strip_index
-from fastgrid._sites.globe.sphere cimport INSIDE, Geometry, Sphere, widest_of
-from fastgrid._sites.globe.view cimport (
-    OVERRUN,
-    Extremes,
-    View,
-    fill,
-    is_missing,
-    no_extremes,
-    padded,
+from fastgrid._sites.globe.job cimport (
+    THREAD_TERMS,
+    Job,
+    Strip,
+    Workspace,
+    new_workspace,
+    strip_index,
 )
+from fastgrid._sites.globe.sphere cimport EASTERN, INSIDE, Geometry, Sphere, widest_of
+from fastgrid._sites.globe.view cimport Extremes, View, fill, is_missing, no_extremes, padded
 from fastgrid._sites.globe.weights cimport new_decay
 
 include "fastgrid/_fft/passes.pxi"
@@ -46,27 +42,27 @@ include "fastgrid/_fft/lines.pxi"
 include "fastgrid/_sites/globe/uniform.pxi"
 include "fastgrid/_sites/globe/row_transform.pxi"
 include "fastgrid/_sites/globe/direct.pxi"
+include "fastgrid/_sites/globe/coarsen.pxi"
 
 from fastgrid._convolve.stencil import DECAYS
 
 cdef enum:
     LEAST_TILE_COLS = 512  # Rows of about this length stay in the L1 cache.
     TILE_WIDTHS = 6  # A tile is also at least so many widths of a disk, so its halo stays minor.
-    LEAST_STRIP_ROWS = 4 * TILE_ROWS
-    THREAD_TERMS = 200_000  # outputs times source rows that repay a thread
+    LEAST_STRIP_ROWS = 4 * TILE_ROWS  # Each strip transforms the rows of its halo afresh.
 
 cdef struct Writing:
-    # The last step for some outputs, which is taken a tile at a time.
+    # Outputs that are finished and written a tile at a time.
     const Job* job
     const UniformScratch* scratch  # for each worker
     Tiling tiles
-    const Strip* strip  # which holds them, unless the weights are uniform
+    const Strip* strip  # their sums from the transforms, or NULL if the weights are uniform
     Source target
     Box window  # the part of the grid that the target stands for
 
 
 cdef inline Box tile_for(const Writing* writing, Py_ssize_t task) noexcept nogil:
-    """Tasks alternate between the two halves, so that two threads fault in different pages."""
+    """Tasks alternate between the two halves, so that two threads touch different new pages."""
     cdef Py_ssize_t index = task // 2
     if task % 2:
         index += ceil_div(tile_count(writing.tiles), 2)
@@ -210,6 +206,9 @@ cdef class WindowSums:
     cdef int allocate(self) except -1:
         cdef const Geometry* geometry = self.job.view.geometry
         cdef Py_ssize_t widest = widest_of(geometry, self.window.top, self.window.rows, INSIDE)
+        # A disk can be wider across an edge: by rounding, or where coarse cells pass a full turn.
+        if geometry.sides > 1:
+            widest = max(widest, widest_of(geometry, self.window.top, self.window.rows, EASTERN))
         cdef Py_ssize_t least_cols = max(<Py_ssize_t>LEAST_TILE_COLS, TILE_WIDTHS * widest)
         cdef Py_ssize_t tiles_across = max(self.window.cols // least_cols, 1)
         self.tile_cols = ceil_div(self.window.cols, tiles_across)
@@ -283,54 +282,3 @@ cdef class WindowSums:
         cdef OneSum one = OneSum(&self.job, Box(row, col, 1, 1), 0)
         parallel_for(sum_one, &one, 1, 1)
         return one.total
-
-
-cdef Workspace new_workspace(const Geometry* geometry, Py_ssize_t widest, Arena memory) except *:
-    cdef Py_ssize_t height = 2 * geometry.reach + 1
-    cdef Workspace space
-    space.extremes = no_extremes()
-    space.weights.stride = round_up(widest + 1, LINE)
-    space.weights.table = <double*>memory.take(LANES * height,
-                                               space.weights.stride * sizeof(double))
-    space.weights.widths = <int32_t*>memory.take(height, sizeof(int32_t))
-    space.cells = <double*>memory.take(padded(2 * widest + OVERRUN), sizeof(double))
-    return space
-
-
-# Coarse cells, whose sums bound those of the fine ones.
-
-cdef struct Coarsening:
-    Source source
-    Py_ssize_t factor
-    double* out
-    double* scratch  # two rows for each worker
-
-
-cdef void coarsen_row(void* argument, Py_ssize_t index, Worker* worker) noexcept nogil:
-    cdef const Coarsening* job = <Coarsening*>argument
-    cdef Py_ssize_t cols = job.source.cols, factor = job.factor
-    cdef double* totals = job.scratch + 2 * worker.slot * padded(cols)  # down each column
-    cdef double* converted = totals + padded(cols)
-    cdef const double* cells
-    cdef Py_ssize_t row, j
-    fill(totals, cols, 0)
-    for row in range(index * factor, min((index + 1) * factor, job.source.rows)):
-        cells = read_doubles(&job.source, row, 0, cols, converted)
-        for j in range(cols):
-            totals[j] += fabs(cells[j]) if cells[j] == cells[j] else 0
-
-    cdef Py_ssize_t coarse_cols = ceil_div(cols, factor)
-    cdef double* out = job.out + index * coarse_cols
-    for j in range(coarse_cols):
-        out[j] = total_of(totals + j * factor, min(factor, cols - j * factor))
-
-
-def coarsen(Buffer cells, Py_ssize_t factor, Buffer out, threads):
-    """Write the total magnitude of each square of `factor` by `factor` cells, passing over NaN."""
-    cdef double size = <double>cells.source.rows * cells.source.cols
-    cdef int workers = thread_count(threads, 1 + size / THREAD_TERMS)
-    cdef Arena memory = Arena()
-    cdef Py_ssize_t stride = padded(cells.source.cols)
-    cdef double* scratch = <double*>memory.take(2 * workers, stride * sizeof(double))
-    cdef Coarsening job = Coarsening(cells.source, factor, <double*>out.packed(FLOAT64), scratch)
-    parallel_for(coarsen_row, &job, out.source.rows, workers)

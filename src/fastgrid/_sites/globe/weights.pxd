@@ -30,7 +30,7 @@ cdef struct Weights:
 
 
 cdef inline Decay new_decay(int rule, void* function, double unit, double radius) noexcept nogil:
-    """`radius` is in metres."""
+    """Both `unit` and `radius` are given in metres."""
     cdef Decay decay
     cdef int k
     decay.rule = rule
@@ -82,6 +82,7 @@ cdef inline void write_distances(const Geometry* geometry, const Decay* decay, C
 
 cdef inline void find_weights(const Geometry* geometry, const Decay* decay, Py_ssize_t row,
                               int side, Weights weights, Worker* worker) noexcept nogil:
+    """Fill in the weights and the widths of an output row."""
     cdef Py_ssize_t height = 2 * geometry.reach + 1
     cdef Py_ssize_t k, count
     cdef Chords chords
