@@ -32,10 +32,14 @@ def test_every_combination(family, walled, diagonal, rng):
     best = plain.lengths_by_removals(obstacles, start, walls, diagonal)
     for goal in [start, *map(tuple, rng.integers(shape, size=(25, 2)))]:
         options = [(round(best[goal, k], 9), k) for k in range(13) if (goal, k) in best]
-        for budget in (None, 0, 1, 2, 5, 12)[not options :]:
-            within = (
-                options[:1] if budget is None else [each for each in options if each[1] <= budget]
-            )
+        budgets = [0, 1, 2, 5, 12]
+        if options:  # Otherwise the best route removes more than the plain search allows.
+            budgets.append(None)
+        for budget in budgets:
+            if budget is None:
+                within = options[:1]
+            else:
+                within = [(length, removals) for length, removals in options if removals <= budget]
             route = removal_route(
                 obstacles, start, goal, walls=walls, diagonal=diagonal, budget=budget
             )

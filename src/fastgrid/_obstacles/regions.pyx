@@ -1,4 +1,7 @@
-"""Search a map as a graph of obstacles and regions. regions.pxd describes the graph."""
+"""Search a map as a graph of obstacles and regions.
+
+regions.pxd describes the graph, and contraction.pxi builds it.
+"""
 
 from cpython.exc cimport PyErr_CheckSignals
 from libc.stdint cimport int64_t

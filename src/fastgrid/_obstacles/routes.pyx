@@ -73,7 +73,8 @@ def find_route(Buffer obstacles, Buffer walls, tuple start, tuple goal, bint dia
     cdef bint has_obstacles = count_obstacles(map, path.cells, path.count) > 0
     with nogil:
         straighten(map, path, diagonal, has_obstacles)
-    return route, obstacles_on(map, path) if has_obstacles else bytearray()
+    removed = obstacles_on(map, path) if has_obstacles else bytearray()
+    return route, removed
 
 
 cdef bytearray obstacles_on(const Map* map, Path path):
@@ -167,7 +168,7 @@ cdef class Router:
         return flood_route(self.terrain, start, goal)
 
     cdef bytearray within_budget(self, Py_ssize_t budget):
-        """Try the ways to settle it in order of their cost.
+        """The shortest route within a budget. The quickest ways to settle it are tried first.
 
         Two routes are extremes: the shortest of all, and the one with the fewest removals. Only
         a budget that lies between their removals needs a long search of its own.
@@ -234,13 +235,13 @@ cdef class Router:
         which those two cost the same, the cheapest route may be a third that lies between them, and
         that replaces one of the two. When there is no third, no penalty gives a higher bound.
         """
+        # Under a higher penalty, the cost of a route could overflow.
         cdef int64_t highest_penalty = INT64_MAX // 4 // (self.map.rows * self.map.cols)
         cdef int64_t length_saved, removals_added
         cdef Tally third
         while True:
             length_saved = affordable.length - shorter.length
             removals_added = shorter.removals - affordable.removals
-            # Any higher than the highest, a cost could overflow.
             relaxed.bound.penalty = min(length_saved // removals_added, highest_penalty)
             relaxed.run(backwards=True, trial=NO_TRIAL)
             third = self.tally(relaxed.route())

@@ -1,3 +1,5 @@
+"""How many directions widths.pyx measures at once."""
+
 cdef enum:
-    # Measured at once. It is the same at every SIMD level, so that one pair wins on every CPU.
+    # It is the same at every SIMD level, so that the same pair wins on every CPU.
     DIRECTIONS = 8
