@@ -78,7 +78,7 @@ def main(target):
             print("$ fastgrid", command, flush=True)
             arguments = [sys.executable, "-m", "fastgrid", *shlex.split(command)]
             subprocess.run(arguments, cwd=folder, check=True)
-        for plot in (command.split()[-1] for command in COMMANDS):
+            plot = arguments[-1]
             picture = Image.open(folder / plot).convert("RGB")
             # A palette keeps the repository small.
             picture.quantize(method=Image.Quantize.MAXCOVERAGE).save(target / plot, optimize=True)
