@@ -210,7 +210,8 @@ def test_a_stack_is_no_psf(refuse):
 
 
 def test_restore_finds_a_blur_or_takes_one(run, refuse, rng):
-    scene, line = ndimage.gaussian_filter(rng.random((150, 160)), 0.6) * 255, fastgrid.Motion(9, 30)
+    scene = ndimage.gaussian_filter(rng.random((150, 160)), 0.6) * 255
+    line = fastgrid.Motion(9, 30)
     blurred = signal.fftconvolve(scene, line.kernel(), "valid").round()
     save("sharp.png", scene.astype("u1"))
     save("a.png", blurred.astype("u1"))

@@ -131,7 +131,10 @@ def test_hidden_colour_does_not_bleed(run, alpha):
     pixels[2:6, 2:6] = 255
     pixels[3, 3] = 51 if alpha == "assocalpha" else (255, 255, 255, 51)
     name = "a.png" if alpha == "png" else "a.tif"
-    save(name, pixels) if alpha == "png" else tifffile.imwrite(name, pixels, extrasamples=[alpha])
+    if alpha == "png":
+        save(name, pixels)
+    else:
+        tifffile.imwrite(name, pixels, extrasamples=[alpha])
     run(f"blur {name} b.png --distance 2")
     assert (load("b.png")[2:6, 2:6, :3] == 255).all()
     assert_array_equal(load("b.png")[..., 3], pixels[..., 3])

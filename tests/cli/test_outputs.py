@@ -33,7 +33,8 @@ def test_a_name_in_another_case_keeps_its_prj():
     for name in "Towns.shp", "Towns.prj":
         Path(name).write_text("theirs")
     is_shared = Path("towns.prj").exists()
-    assert cli.main(["sites", "a.tif", "--radius", "1", "--field", "towns.asc"]) == is_shared
+    status = cli.main(["sites", "a.tif", "--radius", "1", "--field", "towns.asc"])
+    assert status == (1 if is_shared else 0)
     assert Path("Towns.prj").read_text() == "theirs"
 
 
@@ -60,8 +61,9 @@ def test_old_side_files_never_misplace_a_field(run, suffix, source, is_linked):
     target = Path("far/old" + suffix)
     save_raster(target, GRID, crs="EPSG:4326", transform=Affine(1, 0, 5, 0, -1, 50))
     link = symlink("link" + suffix, target) if is_linked else target
-    for name in (target, link) if suffix == ".tif" else ():
-        name.with_suffix(".tfw").write_text("1\n0\n0\n-1\n5\n50\n")
+    if suffix == ".tif":
+        for name in target, link:
+            name.with_suffix(".tfw").write_text("1\n0\n0\n-1\n5\n50\n")
     run(f"sites {source} --radius 1 --field {link}")
     for name in target, link:
         with rasterio.open(name) as raster:

@@ -278,7 +278,8 @@ def test_allowed_land_that_is_thinner_than_a_cell():
             file.write(cells, 1)
         return name
 
-    village, patches = np.pad([[100.0]], 20), np.zeros((410, 410))
+    village = np.pad([[100.0]], 20)
+    patches = np.zeros((410, 410))
     patches[201:203, 201:203] = patches[:20, :20] = 1
     x, y = 5e5 + 20_500, 4e6 - 20_500
     arm = shapely.box(x - 18_000, y + 200, x, y + 400)
@@ -359,3 +360,21 @@ def test_nodata_is_scaled_as_its_own_band_is():
         raster.colorinterp = [rasterio.enums.ColorInterp[k] for k in ("gray", "alpha", "undefined")]
         raster.scales = [1, 1, 0.1]
     assert geo.sites("a.tif", 1, band=2, nodata=32767).sites[0]["value"] == 9
+
+
+@pytest.mark.parametrize("name", ["a.gpkg", "a.shp"])
+def test_gaps_under_any_heading_and_any_feature_ids(name):
+    columns = {
+        "fid": [2**33, 2**34],
+        'a "b': pd.array([None, 4]),
+        "c": pd.array([None] * 2, "Int8"),
+    }
+    frame()[["geometry"]].assign(**columns).to_file(name)
+    found = [(site["place"]['a "b'], site["place"]["c"]) for site in within(name).sites]
+    assert repr(found) == "[(None, None), (4, None)]"
+
+
+def test_gaps_in_a_shapefile_that_names_no_encoding():
+    frame()[["geometry"]].assign(Größe=pd.array([None, 4])).to_file("a.shp", encoding="latin1")
+    Path("a.cpg").unlink()
+    assert repr([site["place"]["Größe"] for site in within("a.shp").sites]) == "[None, 4]"

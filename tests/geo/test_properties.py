@@ -65,7 +65,8 @@ class World(NamedTuple):
 def world(request, tmp_path, monkeypatch, rng):
     monkeypatch.setattr(runs, "BLOCK", 16)
     monkeypatch.setattr(blocks, "SIDE", 24)
-    (crs, lon, lat, is_plane), kind = SYSTEMS[request.param[0]], request.param[1]
+    system, kind = request.param
+    crs, lon, lat, is_plane = SYSTEMS[system]
     side = 0.01 if crs == "EPSG:4326" else 1000
     middle = pyproj.Transformer.from_crs(4326, crs, always_xy=True).transform(lon, lat)
     cell = np.array([side, -side])
@@ -73,12 +74,17 @@ def world(request, tmp_path, monkeypatch, rng):
     if kind == "raster":
         cells = rng.lognormal(0, 2, (40, 50)) * (rng.random((40, 50)) < 0.4)
         cells[rng.random(cells.shape) < 0.1] = np.nan
-        path, transform = tmp_path / "people.tif", Affine(side, 0, corner[0], 0, -side, corner[1])
+        path = tmp_path / "people.tif"
+        transform = Affine(side, 0, corner[0], 0, -side, corner[1])
         save_raster(path, cells, crs=crs, transform=transform)
-        places, weights = np.argwhere(cells == cells)[:, ::-1] + 0.5, cells[cells == cells]
+        has_data = ~np.isnan(cells)
+        places = np.argwhere(has_data)[:, ::-1] + 0.5
+        weights = cells[has_data]
     else:
-        path, places = tmp_path / "people.gpkg", rng.uniform(0, (50, 40), (120, 2))
-        weights, points = rng.lognormal(0, 2, 120), shapely.points(corner + places * cell)
+        path = tmp_path / "people.gpkg"
+        places = rng.uniform(0, (50, 40), (120, 2))
+        weights = rng.lognormal(0, 2, 120)
+        points = shapely.points(corner + places * cell)
         gpd.GeoDataFrame({"pop": weights}, geometry=points, crs=crs).to_file(path)
     return World(path, crs, is_plane, corner + places * cell, weights, corner, cell)
 
@@ -98,7 +104,8 @@ def shapes_of(kind, world, rng):
 
 
 def assert_recounts(plan, world, existing=(), counted=True):
-    weights, done = world.weights * counted, world.near(existing).any(axis=0)
+    weights = np.where(counted, world.weights, 0)
+    done = world.near(existing).any(axis=0)
     assert (plan.total, plan.before) == pytest.approx((weights.sum(), weights @ done))
     for site, near in zip(plan.sites, world.near(plan.sites), strict=True):
         assert 0 < site["value"] == pytest.approx(weights @ (near & ~done))
@@ -123,9 +130,10 @@ def test_counts_are_true_and_sites_are_allowed(world, kind, rng):
     gaps = world._replace(xy=np.array([[site["x"], site["y"]] for site in best])).distances(best)
     assert len(best) == 3 and len(plan.sites) > 1 and np.sort(gaps)[:, 1].min() > 3999.99
 
-    for site in plan.sites + best if kind else ():
-        shape = allowed.set_index("name").geometry[site["place"]["name"]]
-        assert distance_to(shape, site, world) < 1e-6
+    if kind:
+        for site in plan.sites + best:
+            shape = allowed.set_index("name").geometry[site["place"]["name"]]
+            assert distance_to(shape, site, world) < 1e-6
 
 
 def distance_to(shape, site, world):
@@ -181,11 +189,13 @@ def test_a_share_takes_few_sites(world, rng):
 
 
 def test_a_lone_village_gets_its_site(world, tmp_path):
-    village, cells = world.at([30.5], [12.5]), np.zeros((40, 50))
+    village = world.at([30.5], [12.5])
+    cells = np.zeros((40, 50))
     cells[12, 30] = 9
     if world.path.suffix == ".tif":
         transform = Affine(world.cell[0], 0, world.corner[0], 0, world.cell[1], world.corner[1])
-        save_raster(people := tmp_path / "village.tif", cells, crs=world.crs, transform=transform)
+        people = tmp_path / "village.tif"
+        save_raster(people, cells, crs=world.crs, transform=transform)
     else:
         people = world.frame(shapely.points(village))
     candidates = world.frame(shapely.points(world.at([28, 30.7, 33, 32], [12, 12.4, 13, 14])))
@@ -198,7 +208,8 @@ def test_a_lone_village_gets_its_site(world, tmp_path):
 @pytest.mark.parametrize("village", [(0, 0), (9, 200), (17, 359)])
 def test_on_arrays_too(level, geometry, village):
     grid = np.zeros((18, 360))
-    grid[village], grid[5, [100, 104]] = 9, 2
+    grid[village] = 9
+    grid[5, [100, 104]] = 2
     sites = fastgrid.cover(grid, 7.5 * (1e5 if "lonlat" in geometry else 1), 2, **geometry).sites
     assert sites == [(*village, 9), (5, 102, 4)]
 
@@ -208,8 +219,5 @@ def test_three_villages_just_within_one_disk(name):
     crs, lon, lat, _ = SYSTEMS[name]
     ends = pyproj.Geod(ellps="WGS84").fwd([lon] * 3, [lat] * 3, [10, 130, 250], [4995] * 3)[:2]
     people = gpd.GeoDataFrame(geometry=gpd.points_from_xy(*ends), crs=4326).to_crs(crs)
-    assert (
-        geo.cover(people, "5km").covered
-        == geo.sites(people, "5km", decay="uniform").sites[0]["value"]
-        == 3
-    )
+    assert geo.cover(people, "5km").covered == 3
+    assert geo.sites(people, "5km", decay="uniform").sites[0]["value"] == 3

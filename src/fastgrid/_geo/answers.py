@@ -63,7 +63,7 @@ def sites(study: Study, count: int, spacing: Length, decay: str, allowed: object
 def cover(
     study: Study, count: int, share: float | None, existing: object, allowed: object
 ) -> Answer:
-    """With a share, the count is ignored."""
+    """Add up to `count` sites, or if a share is given, the fewest that cover so much."""
     existing_xy = np.empty((2, 0))
     if existing is not None:
         _, existing_xy = study.read_places(existing, "existing")
@@ -101,7 +101,7 @@ def cover(
 
 
 def _read_region(study: Study, allowed: object) -> Region | None:
-    """Read the last of the inputs."""
+    """Read where sites are allowed. It is the last input, so --columns can then be checked."""
     region = None if allowed is None else study.read_allowed(allowed)
     study.sources.check_columns_were_used()
     return region
@@ -117,8 +117,10 @@ def _siting(study: Study, region: Region | None) -> Siting:
 
 
 def _check_reach(study: Study, region: Region | None, places: Places) -> None:
-    has_data_near = study.everyone.has_data_near(places.xy)
-    if has_data_near.any() or (places.size and not study.radius.inside):  # An empty disk has none.
+    """Refuse places of which none has data in reach. With a radius of 0, any place will do."""
+    if study.everyone.has_data_near(places.xy).any():
+        return
+    if places.size and not study.radius.inside:
         return
     if region is None:
         raise ValueError("no cell has data")

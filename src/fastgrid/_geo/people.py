@@ -39,6 +39,8 @@ class Part(NamedTuple):
 
 
 class People(ABC):
+    """Weighted places, with the ruler and the radius by which they are counted."""
+
     # These three describe a raster's cells, or for points a nominal grid.
     georeference: Georeference
     shape: tuple[int, ...]
@@ -145,12 +147,13 @@ class Grid(People):
         self.shape = cells.shape
         self.windows = [block.inner for block in cut(self.shape, (0, 0))]
         self.cell_side = self._measure_cell()
-        self.step = max(self.step, self.cell_side / 4)
+        self.step = max(self.step, self.cell_side / 4)  # The data show nothing much finer.
 
     @abstractmethod
     def _measure_cell(self) -> float: ...
 
     def mesh(self, count: int, window: Window = WHOLE) -> Floats:
+        """`count` by `count` places, evenly spaced between the outer edges of a window."""
         return _mesh(self.georeference, clipped(window, self.shape), count)
 
     def centres(self, window: Window, indices: Array) -> Floats:
@@ -304,7 +307,6 @@ def _globe_geometry(georeference: Georeference, shape: tuple[int, ...]) -> Geome
 
 
 def _mesh(georeference: Georeference, window: Window, count: int) -> Floats:
-    """`count` by `count` places, evenly spaced between the outer edges of a window."""
     rows, cols = (np.linspace(span.start, span.stop, count) for span in window)
     return georeference.centres(rows[:, None] - 0.5, cols - 0.5)
 

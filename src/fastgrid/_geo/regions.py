@@ -52,7 +52,7 @@ def places_on(region: "Region | None", xy: Floats) -> Places:
 class Mask:
     """The true cells of a raster, which make one feature."""
 
-    has_area = True
+    has_area = True  # as opposed to only points and lines
 
     def __init__(self, flags: Cells, georeference: Georeference, people_crs: System) -> None:
         self.flags = flags
@@ -143,7 +143,7 @@ class Shapes:
 
     def cells(self, grid: Grid) -> Cells:
         """Which of the grid's cells have their centres in a polygon."""
-        side = min(TILE, grid.shape[1] // 4 + 1)  # A tile stays well under half-way round.
+        side = min(TILE, grid.shape[1] // 4 + 1)  # far less than half-way round the Earth
 
         def read(window: Window) -> Array:
             is_inside, may_touch = self.tiles(grid, window, side)
@@ -200,7 +200,7 @@ class Shapes:
     def _steps_at(self, own_xy: Floats, people: People) -> Floats:
         """The people's step in the region's own unit, which is measured by nudging each place."""
         nudge = 1e-6 if full_turn(self.crs) else 1e-2
-        nudges = np.array([[nudge, 0, 0], [0, nudge, 0]])
+        nudges = np.array([[nudge, 0, 0], [0, nudge, 0]])  # along x, along y, and not at all
         nudged = convert(own_xy[:, None] + nudges[..., None], self.crs, self.people_crs)
         points = people.to_space(nudged)
         moves = np.linalg.norm(points[:2] - points[2], axis=2)

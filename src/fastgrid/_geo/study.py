@@ -154,7 +154,7 @@ class Study:
         return Points(ruler, self.radius, xy, weights, cell_side)
 
     def in_area(self, with_margin: bool = False) -> People:
-        """The people who count. `with_margin`, a raster keeps the cells that can reach them."""
+        """The people who count. With a margin, a raster keeps the cells that can reach them."""
         people = self.everyone
         if self.area is None:
             return people

@@ -7,7 +7,7 @@ from pathlib import Path
 
 _EXTRA_OF_MODULE = {
     "matplotlib": "plot",
-    **dict.fromkeys(["geopandas", "pandas", "pyogrio", "pyproj", "rasterio", "shapely"], "raster"),
+    **dict.fromkeys(["geopandas", "pyogrio", "pyproj", "rasterio", "shapely"], "raster"),
     **dict.fromkeys(["PIL", "tifffile", "yaml"], "image"),
 }
 

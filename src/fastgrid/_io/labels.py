@@ -131,8 +131,10 @@ def _header_suggests_labels(edges: _Edges, header: list[str]) -> bool:
 
 
 def _could_be_labels(edge: list[str], inner: list[str], stands_out: bool) -> bool:
-    """Whether a first row or column is whole numbers in even steps, unlike the `inner` one next to
-    it. A short run counts only if it starts from 0, or `stands_out` in some other way."""
+    """Whether a first row or column is whole numbers in even steps, unlike the `inner` one.
+
+    A short run counts only if it starts from 0, or `stands_out` from the data in some other way.
+    """
     if len(edge) < _MIN_LABELS or not _is_ramp(edge):
         return False
     if _counts_from_zero(edge):

@@ -5,6 +5,7 @@ import io
 import json
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -51,17 +52,20 @@ def _read_layer(path: Path) -> "GeoDataFrame":
     layers = [name for name, geometry_type in pyogrio.list_layers(path) if geometry_type]
     if len(layers) != 1:
         raise ValueError(f"has the layers {layers}, where one is needed; export that one")
-    frame = pyogrio.read_dataframe(path, layers[0], fid_as_index=True)
+    read = partial(pyogrio.read_dataframe, path, layers[0], fid_as_index=True)
+    frame = read()
 
-    # pyogrio gives whole numbers and booleans with gaps as floats, so it reads those again,
-    # without the features that have no value.
-    layer = pyogrio.read_info(path, layers[0])
-    for name, dtype in zip(layer["fields"], layer["dtypes"], strict=True):
+    # pyogrio gives whole numbers and booleans with gaps as floats, which may round them. Such a
+    # column is read again, without the features that have no value.
+    info = pyogrio.read_info(path, layers[0])
+    for name, dtype in zip(info["fields"], info["dtypes"], strict=True):
         if dtype.startswith(("int", "bool")) and frame[name].hasnans:
-            known = frame.index[frame[name].notna()]
-            exact = pyogrio.read_dataframe(
-                path, layers[0], columns=[name], fids=known, read_geometry=False, fid_as_index=True
-            )
+            if info["driver"] == "GPKG":  # Its ids may pass the 32 bits that `fids` takes.
+                quoted = name.replace('"', '""')
+                known = {"where": f'"{quoted}" IS NOT NULL'}
+            else:
+                known = {"fids": frame.index[frame[name].notna()]}
+            exact = read(columns=[name], read_geometry=False, **known)
             frame[name] = exact[name].convert_dtypes()
     return frame
 
@@ -124,7 +128,7 @@ def _read_geojson(path: Path) -> "GeoDataFrame":
         raise ValueError(f"not valid JSON: {error}") from None
     except (*_WRONG_CONTENT, shapely.errors.ShapelyError):
         raise ValueError("not GeoJSON, or a coordinate is missing") from None
-    for name in frame.select_dtypes(float):
+    for name in frame.select_dtypes(float):  # These may be whole numbers with gaps.
         frame[name] = as_column([feature["properties"].get(name) for feature in features])
     return frame.set_geometry("geometry" if features else [], crs=as_crs(system).to_wkt())
 
