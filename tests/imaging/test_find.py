@@ -123,6 +123,7 @@ def test_the_busiest_window_holds_the_detail(rng):
 
 
 def test_the_adjoint_of_the_gradients(rng):
-    pixels, slopes = rng.random((7, 9), np.float32), rng.random((2, 7, 9), np.float32)
+    pixels = rng.random((7, 9), np.float32)
+    slopes = rng.random((2, 7, 9), np.float32)
     forward = np.vdot(estimation.gradients(pixels), slopes)
     assert forward == pytest.approx(np.vdot(pixels, estimation.gradients_adjoint(slopes)), abs=1e-4)

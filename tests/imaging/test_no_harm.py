@@ -57,11 +57,13 @@ def richardson_lucy(blurred, kernel, steps):
 @pytest.mark.parametrize("psf", [Gaussian(1.5), Defocus(3)])
 @pytest.mark.parametrize("is_photons", [False, True])
 def test_a_bright_star_hides_no_faint_one_and_digs_no_hole(psf, is_photons, rng):
-    kernel, faint = psf.kernel(), tuple(np.mgrid[20:240:26, 20:240:26].reshape(2, -1))
+    kernel = psf.kernel()
+    faint = tuple(np.mgrid[20:240:26, 20:240:26].reshape(2, -1))
     peaks = []
     for brightest in 0, 60_000:
         scene = np.zeros((280, 280))
-        scene[faint], scene[258, 258] = 200, brightest
+        scene[faint] = 200
+        scene[258, 258] = brightest
         light = signal.convolve(scene / kernel.max(), kernel, "same") + 100
         blurred = 1.0 * rng.poisson(light) if is_photons else rng.normal(light, 10)
         restored = restore(blurred, psf=psf)

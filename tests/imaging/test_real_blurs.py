@@ -4,7 +4,7 @@ import io
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from scenes import FRAME, photograph, psnr, scene
 from scipy import ndimage
@@ -54,10 +54,19 @@ def test_data_with_no_noise_spread_no_ghosts_of_the_border(psf):
     assert exact > rounded
 
 
-@pytest.mark.parametrize("distance", [1, 3, 6])
+@pytest.mark.parametrize("distance", [1, 3, 6, 30])
 def test_a_crop_is_not_taken_for_the_output_of_blur(distance):
-    crop, kernel = blur(scene(), distance)[FRAME].round(), kernel_of((99, 99), distance)
+    crop = blur(scene(), distance)[FRAME].round()
+    kernel = kernel_of((99, 99), distance)
     assert psnr(restore(crop, distance)) == psnr(restore(crop, psf=kernel))
+
+
+@pytest.mark.parametrize("distance", [35, 45])
+def test_the_output_of_a_wide_blur_is_not_taken_for_a_crop(distance):
+    sharp = np.kron(scene()[:64, :64], np.ones((4, 4)))
+    blurred = blur(sharp, distance).round()
+    as_crop = restore(blurred, psf=kernel_of(sharp.shape, distance), noise=1e-9)
+    assert np.std(restore(blurred, distance) - sharp) < 0.95 * np.std(as_crop - sharp)
 
 
 def test_an_enlarged_picture_is_no_jpeg():
@@ -66,8 +75,10 @@ def test_an_enlarged_picture_is_no_jpeg():
 
 
 def test_faint_outliers_do_not_pass_for_noise(rng):
-    blurred = photograph(psf := Motion(7, 20))
-    clean, places = psnr(restore(blurred, psf=psf)), rng.integers(blurred.size, size=30)
+    psf = Motion(7, 20)
+    blurred = photograph(psf)
+    clean = psnr(restore(blurred, psf=psf))
+    places = rng.integers(blurred.size, size=30)
     blurred.flat[places] = np.where(blurred.flat[places] < 128, 0, 255)
     assert psnr(restore(blurred, psf=psf)) > clean - 0.3
 
@@ -94,6 +105,28 @@ def test_the_rounding_of_a_clean_chart_is_not_sharpened(chart, psf):
     assert np.std(restore(blurred, psf=psf) - sharp) < np.std(blurred - sharp) + 0.1
 
 
+@pytest.mark.parametrize(("down", "across"), [(0.25, 0.25), (0, 0.5), (0.5, 0.25), (0.02, 0.03)])
+def test_a_rounded_gradient_is_left_as_it_is(down, across):
+    rows, cols = np.indices((128, 128))
+    ramp = down * rows + across * cols
+    for distance in 8, 12:
+        blurred = blur(ramp, distance).round()
+        assert_array_equal(restore(blurred, distance), blurred)
+    for psf in Defocus(6), Motion(15, 30):  # These leave an endless ramp as it was.
+        assert_array_equal(restore(ramp.round(), psf=psf), ramp.round())
+
+
+def test_a_gradient_is_known_as_rounded_on_any_scale():
+    blurred = blur(np.indices((128, 128)).sum(axis=0) / 4, 8).round() / 255
+    assert_array_equal(restore(blurred, 8), blurred)
+
+
+def test_the_exact_blur_of_two_tones_is_no_rounded_gradient():
+    sharp = 200.0 * (np.indices((128, 128))[1] // 32 % 2)
+    blurred = blur(sharp, 1)[1:-1]
+    assert np.std(restore(blurred, 1) - sharp[1:-1]) < np.std(blurred - sharp[1:-1])
+
+
 @pytest.mark.parametrize(
     ("gaps", "gain"), [(np.s_[::2], 4), (np.s_[:, ::2], 4), (np.s_[:255, :255], -3.5)]
 )
@@ -102,7 +135,8 @@ def test_pixels_among_missing_ones_are_not_stuck(level, gaps, gain):
     blurred = photograph(Defocus(3))
     blurred[gaps] = np.nan
     assert (prepare(blurred, Defocus(3).kernel()).missing == np.isnan(blurred)).all()
-    known, restored = ~np.isnan(blurred), restore(blurred, psf=Defocus(3), noise=1)
+    known = ~np.isnan(blurred)
+    restored = restore(blurred, psf=Defocus(3), noise=1)
     assert np.isfinite(restored).all()
     assert psnr(restored, part=known) > psnr(blurred, part=known) + gain
 
@@ -116,7 +150,8 @@ def test_the_edges_of_blur_itself_are_known_in_every_tile(monkeypatch):
 def test_flaws_do_only_local_harm(rng):
     psf = Defocus(3)
     blurred = photograph(psf, 4, 16)
-    clean, stuck = psnr(restore(blurred, psf=psf), 16), blurred.astype("u2")
+    clean = psnr(restore(blurred, psf=psf), 16)
+    stuck = blurred.astype("u2")
     stuck[[0, 50, 200], [9, 60, 255]] = 65535
     assert psnr(restore(stuck, psf=psf), 16) > clean - 0.3
     holes = rng.random(blurred.shape) < 0.02
@@ -127,18 +162,21 @@ def test_flaws_do_only_local_harm(rng):
     assert psnr(restore(clipped, psf=psf), part=dark) > psnr(clipped, part=dark) + 3
 
 
+def as_jpeg(picture, quality):
+    file = io.BytesIO()
+    Image.fromarray(picture.astype("u1")).save(file, "JPEG", quality=quality)
+    return np.asarray(Image.open(file))
+
+
 @pytest.mark.parametrize("psf", [Defocus(4), Gaussian(2), Motion(11, 30)])
 def test_jpeg_errors_are_not_sharpened(psf):
-    Image.fromarray(photograph(psf).astype("u1")).save(file := io.BytesIO(), "JPEG", quality=50)
-    jpeg = np.asarray(Image.open(file))
+    jpeg = as_jpeg(photograph(psf), 50)
     assert psnr(restore(jpeg, psf=psf)) > psnr(jpeg) + 1
 
 
 def test_streaks_in_a_jpeg_are_no_detail_of_a_wide_blur(rng):
     streaks = ndimage.uniform_filter1d(rng.normal(0, 6, (256, 256)), 9)
-    picture = Image.fromarray((photograph(Defocus(14)) + streaks).astype("u1"))
-    picture.save(file := io.BytesIO(), "JPEG", quality=75)
-    jpeg = np.asarray(Image.open(file))
+    jpeg = as_jpeg(photograph(Defocus(14)) + streaks, 75)
     assert psnr(restore(jpeg, psf=Defocus(14), noise=0.1)) > psnr(jpeg) + 1
 
 
@@ -148,7 +186,8 @@ def test_tiles_have_no_seams_and_large_holes_are_filled(monkeypatch):
     monkeypatch.setattr(tiles, "SIDE", 90)
     assert psnr(restore(blurred, psf=Defocus(2.5))) > psnr(whole) - 0.2
     blurred[:140, :140] = np.nan
-    holed, outside = restore(blurred, psf=Defocus(2.5)), ~np.isnan(blurred)
+    holed = restore(blurred, psf=Defocus(2.5))
+    outside = ~np.isnan(blurred)
     assert psnr(holed, part=outside) > psnr(whole, part=outside) - 0.5
     assert whole.min() - 10 < holed[~outside].min() and holed[~outside].max() < whole.max() + 10
 

@@ -132,8 +132,10 @@ def test_any_shape_gives_a_sane_picture(shape, distance, noise):
     blurred = degrade(sharp, distance)
     restored = fastgrid.restore(blurred, distance, noise=noise)
     assert restored.shape == shape
-    leeway = 1.3 if noise else 1  # A stated noise has the picture restored, however small.
-    assert rms(restored - sharp) <= leeway * rms(blurred - sharp) + bool(noise)
+    allowed = rms(blurred - sharp)
+    if noise:  # A stated noise has the picture restored, however small it is.
+        allowed = 1.3 * allowed + 1
+    assert rms(restored - sharp) <= allowed
     assert abs(restored.mean() - blurred.mean()) < 8
 
 

@@ -63,7 +63,8 @@ def test_a_torus_transforms_and_convolves(level, least, rng):
     torus = Torus(least, 2)
     rows, cols = torus.shape
     assert rows >= least[0] and cols >= least[1]
-    pixels, kernel = rng.standard_normal(torus.shape, np.float32), rng.random((3, 4))
+    pixels = rng.standard_normal(torus.shape, np.float32)
+    kernel = rng.random((3, 4))
     down, across = (
         np.exp(1j * np.pi * np.outer(each, range(side)))
         for each, side in zip(torus.frequencies, torus.shape, strict=True)

@@ -13,7 +13,7 @@ from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.find.patches import busiest
 from fastgrid._imaging.restore.noise import MEDIAN_OF_NORMAL
 from fastgrid._imaging.restore.picture import Prepared
-from fastgrid._imaging.restore.planes import Plane
+from fastgrid._imaging.restore.planes import Plane, interior
 from fastgrid._imaging.restore.solve import restore_plane
 from fastgrid._imaging.restore.torus import Convolution
 
@@ -67,9 +67,7 @@ def effects_of(patch: Prepared, sharp: Floats, kernel: Floats) -> Effects:
     """Measure how a restored patch differs from the blurred one."""
     blurred = patch.pixels
     restored = patch.scaled(sharp)
-    # Only here does the blur take in nothing from beyond the patch.
-    down, across = (side // 2 for side in kernel.shape)
-    inner = np.s_[down : blurred.shape[0] - down, across : blurred.shape[1] - across]
+    inner = interior(blurred.shape, kernel)
     reblurred = Convolution(restored.shape, kernel, workers=1).forward(restored)[inner]
 
     low, high = blurred.min(), blurred.max()

@@ -27,6 +27,13 @@ ALLOWANCE = 1.0
 # beyond the frame, so their count says little of it.
 STEPS_TO_COME = 3
 
+# Under a wide blur the steps gain slowly, and stop so far short that a scene which does end can
+# pass its allowance: by up to 3.3 times on the tuning pictures, at a distance of 45. So a case
+# that is in doubt is solved to a stricter tolerance, and judged again.
+WIDE_KERNEL = 40  # pixels
+DOUBTFUL_EXCESS = 8.0
+DOUBTFUL_STRICTNESS = 20.0
+
 
 class Ends(NamedTuple):
     """The sides of a picture at which the scene may end."""
@@ -53,22 +60,34 @@ class BoundedScene:
         # This turns a sum into the mean of what is inside. It is 0 where y is unknown.
         self._scales = np.where(canvas.unknown, np.float32(0), 1 / share_inside)
 
-    def wiener(self, ratio: Plane, start: Spectrum | None = None) -> Spectrum:
-        """The best x for z = 0. By default it starts from a filter of the mirrored picture."""
-        canvas = self._canvas
-        if start is None:
-            mirrored = canvas.with_margin(canvas.blurred[canvas.frame], mirror=True)
-            spectrum = self._torus.spectrum(mirrored)
-            damped = canvas.squared_transfer + ratio + self._damping
-            start = spectrum * (canvas.transfer.conj() / damped)
-        return self._descend(start, np.zeros_like(start), ratio)
+    def wiener_if_likely(self, open_estimate: Spectrum, ratio: Plane) -> Spectrum | None:
+        """Wiener's estimate for this scene, or None if that for an open one is the likelier."""
+        estimate = self.wiener(self._mirrored_start(ratio), ratio)
+        excess = self._excess_cost(estimate, open_estimate, ratio)
+        if max(self._canvas.kernel.shape) > WIDE_KERNEL and 1 < excess < DOUBTFUL_EXCESS:
+            estimate = self.wiener(estimate, ratio, DOUBTFUL_STRICTNESS)
+            excess = self._excess_cost(estimate, open_estimate, ratio)
+        return estimate if excess <= 1 else None
+
+    def wiener(self, start: Spectrum, ratio: Plane, strictness: float = 1) -> Spectrum:
+        """The best x for z = 0 and R = `ratio`. It is written over `start`."""
+        return self._descend(start, np.zeros_like(start), ratio, strictness)
 
     def solve(self, guess: Spectrum, ratio: Plane) -> Spectrum:
         """The best x for z = `guess` and R = `ratio`."""
-        return self._descend(guess.copy(), guess, ratio)
+        return self._descend(guess.copy(), guess, ratio, strictness=1)
 
-    def explains_border(self, estimate: Spectrum, open_estimate: Spectrum, ratio: Plane) -> bool:
-        """Whether Wiener's estimate is about as likely for this scene as it is for an open one."""
+    def _mirrored_start(self, ratio: Plane) -> Spectrum:
+        """Wiener's filter of the picture, as if the scene were mirrored at the frame."""
+        canvas = self._canvas
+        mirrored = canvas.with_margin(canvas.blurred[canvas.frame], mirror=True)
+        spectrum = self._torus.spectrum(mirrored)
+        damped = canvas.squared_transfer + ratio + self._damping
+        start: Spectrum = spectrum * (canvas.transfer.conj() / damped)
+        return start
+
+    def _excess_cost(self, estimate: Spectrum, open_estimate: Spectrum, ratio: Plane) -> float:
+        """How much more this scene costs than an open one, in multiples of what is allowed."""
         canvas = self._canvas
         open_blurred = self._torus.pixels(canvas.transfer * open_estimate)
         excess = self._cost(estimate, self._blur(estimate), ratio)
@@ -79,7 +98,8 @@ class BoundedScene:
         kernel_rows, kernel_cols = canvas.kernel.shape
         settled_share = float(np.mean(canvas.squared_transfer / (canvas.squared_transfer + ratio)))
         unknowns = (rows * kernel_cols + cols * kernel_rows) * settled_share
-        return bool(excess <= unknowns * (ALLOWANCE * canvas.noise_variance + 2 * OPEN_NOISE**2))
+        allowed: float = unknowns * (ALLOWANCE * canvas.noise_variance + 2 * OPEN_NOISE**2)
+        return excess / allowed
 
     def _cost(self, sharp: Spectrum, blurred: Plane, ratio: Plane) -> float:
         """The cost for z = 0, without the far margin, where the steps stop short of the best."""
@@ -88,7 +108,9 @@ class BoundedScene:
         roughness = self._torus.pixels(sharp * np.sqrt(ratio))[canvas.seen]
         return dot(misfit, misfit) + dot(roughness, roughness)
 
-    def _descend(self, estimate: Spectrum, guess: Spectrum, ratio: Plane) -> Spectrum:
+    def _descend(
+        self, estimate: Spectrum, guess: Spectrum, ratio: Plane, strictness: float
+    ) -> Spectrum:
         """Improve an estimate in place, towards the solution of (AᵀA + R)x = Aᵀy + Rz."""
         canvas = self._canvas
         inverse = 1 / (canvas.squared_transfer + ratio + self._damping)
@@ -100,7 +122,7 @@ class BoundedScene:
         residual = self._adjoint(canvas.blurred - self._blur(estimate))
         residual -= ratio * (estimate - guess)
         for gain in descend(system, estimate, residual):
-            if gain * STEPS_TO_COME < canvas.negligible_cost:
+            if gain * STEPS_TO_COME < canvas.negligible_cost / strictness:
                 break
         return estimate
 

@@ -78,8 +78,13 @@ def shake_noise(planes: NDArray[Any]) -> float:
     return float(f"{high - low:.2g}")  # Two digits let the command print it exactly.
 
 
-def rounding_noise(picture: Floats) -> float:
-    """The deviation of the rounding error, which is 0 unless the values are evenly spaced."""
+class Rounding(NamedTuple):
+    step: float = 0
+    deviation: float = 0
+
+
+def rounding_of(picture: Floats) -> Rounding:
+    """The spacing of a picture's values and the error of rounding to it, if the spacing is even."""
     across = np.diff(some_rows(picture, 32)).ravel()
     down = np.diff(some_rows(picture.T, 32)).ravel()
     differences = abs(np.concatenate([across, down]))
@@ -87,11 +92,11 @@ def rounding_noise(picture: Floats) -> float:
     gaps = np.diff(jumps, prepend=0)
     spacing = float(gaps.min(initial=1, where=gaps > ROUND_OFF))
     multiples = jumps / spacing
-    if abs(multiples - multiples.round()).max(initial=0) > 0.01:
-        return 0
+    if not jumps.size or abs(multiples - multiples.round()).max() > 0.01:
+        return Rounding()
     # A flat area has no error to speak of. Elsewhere it is uniform, with a variance of 1/12.
-    uneven_share = min(2 * jumps.size / max(differences.size, 1), 1)
-    return spacing * math.sqrt(uneven_share / 12)
+    uneven_share = min(2 * jumps.size / differences.size, 1)
+    return Rounding(spacing, spacing * math.sqrt(uneven_share / 12))
 
 
 def jpeg_noise(pixels: Plane) -> float:

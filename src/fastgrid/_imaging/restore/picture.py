@@ -8,7 +8,7 @@ import numpy as np
 from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.restore import outliers
 from fastgrid._imaging.restore.holes import fill
-from fastgrid._imaging.restore.noise import MEDIAN_OF_NORMAL, Noise, jpeg_noise, rounding_noise
+from fastgrid._imaging.restore.noise import MEDIAN_OF_NORMAL, Noise, jpeg_noise, rounding_of
 from fastgrid._imaging.restore.planes import Mask, Plane, some_rows
 from fastgrid._runtime.buffer import Buffer
 
@@ -23,6 +23,10 @@ POINT_PROMINENCE = 0.02  # A point of height 1 must stand out less, at a third o
 LEAST_CLIPPED_SHARE = 1e-4
 LEAST_CLIPPED_COUNT = 8
 
+# A second blur moves a blurred edge by about a twelfth of its height. With more levels than this,
+# that is over a step, so the solver will not take the edge for a rounded gradient.
+FEW_LEVELS = 16
+
 MAX_NOISE = 1e4  # float32 can still hold the products of so large a deviation
 PROMINENCE_WIDTH = 8  # The widest vector of doubles. outliers.pyx needs rows of whole vectors.
 
@@ -34,6 +38,7 @@ class Prepared(NamedTuple):
     missing: Mask  # NaN in the input, or stuck
     clipped: Mask
     noise: Noise
+    step: float  # between the levels that the pixels were rounded to, or 0
     offset: float
     scale: float
 
@@ -74,12 +79,22 @@ def prepare(picture: Floats, kernel: Floats | None, stated_noise: float = 0) -> 
     else:
         clipped = np.zeros_like(highest)
 
+    rounding = rounding_of(picture)
     noise = Noise(
         stated=min(stated_noise / spread / peak, MAX_NOISE),
-        rounding=rounding_noise(picture) / spread,
+        rounding=rounding.deviation / spread,
         jpeg=jpeg_noise(pixels),
     )
-    return Prepared(pixels, missing, clipped, noise, offset=mean * peak, scale=spread * peak)
+    step = rounding.step / spread if _is_rounded(rounding.step * peak, (high - low) * peak) else 0
+    return Prepared(pixels, missing, clipped, noise, step, offset=mean * peak, scale=spread * peak)
+
+
+def _is_rounded(spacing: float, span: float) -> bool:
+    """Whether evenly spaced values come from rounding. Both arguments are in the input's units.
+
+    The exact blur of a two-tone picture has such values too, but few of them under a small blur.
+    """
+    return math.isclose(spacing, 1, rel_tol=1e-6) or span > FEW_LEVELS * spacing
 
 
 def _piles_up(highest: Mask, known: Floats, high: float) -> bool:

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastgrid._arguments.arrays import Floats, Slices
+
 Plane = NDArray[np.float32]  # a real value for each pixel, or for each frequency
 Mask = NDArray[np.bool_]
 Spectrum = NDArray[np.complex64]  # Fourier coefficients
@@ -28,6 +30,13 @@ def power(spectrum: Spectrum) -> Plane:
 def dot(a: Plane, b: Plane) -> float:
     """The inner product. It avoids BLAS, whose threads would compete with ours."""
     return float(np.einsum("...j,...j", a, b).sum(dtype=np.float64))
+
+
+def interior(shape: tuple[int, ...], kernel: Floats) -> Slices:
+    """The pixels of a picture whose blur takes in nothing from beyond it."""
+    rows, cols = shape
+    down, across = (side // 2 for side in kernel.shape)
+    return slice(down, rows - down), slice(across, cols - across)
 
 
 def sums_of_four(pixels: NDArray[Any]) -> NDArray[Any]:

@@ -22,7 +22,7 @@ from fastgrid._imaging.restore.bounded import OPEN, BoundedScene, Ends
 from fastgrid._imaging.restore.canvas import OPEN_NOISE, Canvas
 from fastgrid._imaging.restore.denoise import Shrinkage, correct, network_weights
 from fastgrid._imaging.restore.picture import prepare
-from fastgrid._imaging.restore.planes import Plane, Spectrum
+from fastgrid._imaging.restore.planes import Plane, Spectrum, interior
 from fastgrid._imaging.restore.stars import split_stars
 
 Solver = Callable[[Spectrum, Plane], Spectrum]  # Step 2: it takes z and R, and gives x.
@@ -79,10 +79,13 @@ def _flat(blurred: Floats) -> Floats:
 
 def _restored(blurred: Floats, canvas: Canvas, ends: Ends) -> Floats:
     """Run the rounds, and then put back the pixels that are better left as they were."""
+    picture = canvas.picture
+    if _is_own_blur(canvas):
+        return np.where(picture.missing, picture.unscaled(picture.pixels), blurred)
+
     for number, (estimates, deviation) in enumerate(rounds(canvas, ends)):
         correct(estimates, deviation, network_weights(number), canvas.seen, canvas.torus.workers)
     pixels = estimates[0][canvas.frame]
-    picture = canvas.picture
     sharp = picture.unscaled(pixels)
 
     # If the blur changed less than rounding did, rounding has put most pixels right already.
@@ -92,6 +95,21 @@ def _restored(blurred: Floats, canvas: Canvas, ends: Ends) -> Floats:
     elif canvas.overlay.any():
         np.copyto(sharp, blurred, where=canvas.overlay & ~np.isnan(blurred))
     return sharp
+
+
+def _is_own_blur(canvas: Canvas) -> bool:
+    """Whether blurring the picture again would move no pixel by a step of its rounding.
+
+    The picture itself is then a scene that fits the data, as a smooth gradient is. Its only detail
+    is the pattern of its rounding, which the solver would take for a scene, and sharpen.
+    """
+    picture = canvas.picture
+    if picture.noise.stated > 0 or picture.step == 0:
+        return False
+    again = canvas.torus.pixels(canvas.spectrum * canvas.transfer)
+    change = (again - canvas.blurred)[canvas.frame]
+    inner = change[interior(change.shape, canvas.kernel)]
+    return bool(inner.size and abs(inner).max() < picture.step)
 
 
 def rounds(canvas: Canvas, ends: Ends = OPEN) -> Iterator[NetworkInput]:
@@ -132,11 +150,10 @@ def _wiener(canvas: Canvas, ends: Ends) -> tuple[Spectrum, Solver]:
         return open_estimate, canvas.solve
 
     scene = BoundedScene(canvas, ends)
-    ratio = stiffness * canvas.ratio
-    estimate = scene.wiener(ratio)
-    if not scene.explains_border(estimate, open_estimate, ratio):
+    estimate = scene.wiener_if_likely(open_estimate, stiffness * canvas.ratio)
+    if estimate is None:
         return open_estimate, canvas.solve
     if canvas.fitted_noise_power.min() < OPEN_NOISE**2:  # That floor is for open scenes only.
         canvas.assume_noise(canvas.fitted_noise_power)
-        estimate = scene.wiener(stiffness * canvas.ratio, start=estimate)
+        estimate = scene.wiener(estimate, stiffness * canvas.ratio)
     return estimate, scene.solve
