@@ -1,4 +1,7 @@
-"""Compile the Cython modules. Each becomes one C file, which is compiled for each of its levels.
+"""Compile the Cython modules.
+
+Each becomes one C file. A plain module's is compiled once. A vector kernel's is compiled for each
+SIMD level that it gains from, as `NAME_LEVEL`, and _runtime/dispatch.py loads the one that suits.
 
 FASTGRID_CHECKED=1 turns Cython's bounds checks on and memory reuse off, for the sanitizers.
 FASTGRID_ONE_LANE=1 builds with no vector types, as MSVC does.
@@ -6,6 +9,7 @@ FASTGRID_ONE_LANE=1 builds with no vector types, as MSVC does.
 
 import os
 import sysconfig
+from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,16 +18,17 @@ from setuptools.command.build_ext import build_ext
 
 
 class Build(NamedTuple):
-    levels: tuple[str, ...] = ()  # of a vector kernel. At any other, it uses the build below.
-    single: bool = False  # its vectors hold float32
-    fused: bool = False  # it may fuse a multiply with an add, so last bits differ between levels
+    """How a module is compiled. The defaults are those of a plain module."""
+
+    levels: tuple[str, ...] = ()  # A level that is left out uses the build below it.
+    single: bool = False  # Its vectors hold float32.
+    fused: bool = False  # It may fuse a multiply with an add, so last bits differ between levels.
 
 
 EVERY_LEVEL = ("baseline", "avx2", "avx512")
 
-# The slowest to compile come first, so that the cores finish together. Any other module is plain:
-# it is built once, for the baseline.
-MODULES = {
+# The slowest to compile come first, so that the cores finish together.
+KERNELS = {
     "_convolve/float32": Build(EVERY_LEVEL, single=True, fused=True),
     "_convolve/float64": Build(EVERY_LEVEL, fused=True),
     "_sites/globe/sums": Build(EVERY_LEVEL, fused=True),
@@ -51,8 +56,9 @@ ONE_LANE = os.environ.get("FASTGRID_ONE_LANE") == "1"
 HAS_LEVELS = PLATFORM == "linux-x86_64" and not ONE_LANE
 PACKAGE = Path("src/fastgrid")
 HEADER = PACKAGE / "_runtime/simd.h"
-# Each switch has its own sources, since setuptools would reuse objects built without it.
-GENERATED = Path("build/cython" + "-checked" * CHECKED + "-one-lane" * ONE_LANE)
+# Each switch has its own C files, since setuptools would reuse objects that were built without it.
+SUFFIX = ("-checked" if CHECKED else "") + ("-one-lane" if ONE_LANE else "")
+GENERATED = Path(f"build/cython{SUFFIX}")
 DIRECTIVES = {
     "language_level": 3,
     "boundscheck": CHECKED,
@@ -68,44 +74,56 @@ DIRECTIVES = {
 }
 
 
-def extension(name, source, depends, build, level):
-    flags = [*FLAGS, f"-ffp-contract={'fast' if build.fused else 'off'}", *LEVELS[level]]
+def all_modules() -> dict[str, Build]:
+    """The kernels, and then every other .pyx file as a plain module."""
+    modules = dict(KERNELS)
+    for path in sorted(PACKAGE.rglob("*.pyx")):
+        name = path.relative_to(PACKAGE).with_suffix("").as_posix()
+        modules.setdefault(name, Build())
+    return modules
+
+
+def all_extensions() -> Iterator[Extension]:
+    for name, build in all_modules().items():
+        c_file = GENERATED / PACKAGE / f"{name}.c"
+        if not build.levels:
+            yield extension(name, c_file, c_file, build, "baseline")
+            continue
+        levels = build.levels if HAS_LEVELS else ("baseline",)
+        for level in levels:
+            yield extension(f"{name}_{level}", source_for(level, c_file), c_file, build, level)
+
+
+def source_for(level: str, c_file: Path) -> Path:
+    """Each level needs an object file and an entry point of its own, so it gets a two-line file."""
+    source = c_file.with_stem(f"{c_file.stem}_{level}")
+    if not source.exists():
+        source.parent.mkdir(parents=True, exist_ok=True)
+        rename = f"#define PyInit_{c_file.stem} PyInit_{source.stem}"
+        source.write_text(f'{rename}\n#include "{c_file.name}"\n')
+    return source
+
+
+def extension(name: str, source: Path, c_file: Path, build: Build, level: str) -> Extension:
+    """`source` is the C file that Cython writes, or a file that includes it."""
+    contraction = "fast" if build.fused else "off"
+    flags = [*FLAGS, f"-ffp-contract={contraction}", *LEVELS[level]]
     switches = {"FASTGRID_CHECKED": CHECKED, "FASTGRID_ONE_LANE": ONE_LANE, "SINGLE": build.single}
+    macros = [(macro, "1" if is_on else "0") for macro, is_on in switches.items()]
     return Extension(
-        ".".join(["fastgrid", *name.split("/")]),
+        "fastgrid." + name.replace("/", "."),
         [source.as_posix()],
         include_dirs=[HEADER.parent.as_posix()],
-        depends=[HEADER.as_posix(), depends.as_posix()],
-        define_macros=[*LEAN_HELPERS, *((macro, f"{on:d}") for macro, on in switches.items())],
+        depends=[HEADER.as_posix(), c_file.as_posix()],
+        define_macros=[*LEAN_HELPERS, *macros],
         extra_compile_args=[] if PLATFORM.startswith("win") else flags,
     )
-
-
-def extensions(module, build):
-    """A plain module, or a vector kernel's `NAME_LEVEL` for each of its levels."""
-    c_file = GENERATED / PACKAGE / f"{module}.c"
-    if not build.levels:
-        yield extension(module, c_file, c_file, build, "baseline")
-        return
-    # Each level needs an object file and an entry point of its own, so it gets a two-line source.
-    for level in build.levels if HAS_LEVELS else ["baseline"]:
-        source = c_file.with_stem(f"{c_file.stem}_{level}")
-        if not source.exists():
-            source.parent.mkdir(parents=True, exist_ok=True)
-            rename = f"#define PyInit_{c_file.stem} PyInit_{source.stem}"
-            source.write_text(f'{rename}\n#include "{c_file.name}"\n')
-        yield extension(f"{module}_{level}", source, c_file, build, level)
-
-
-def all_modules():
-    found = (path.relative_to(PACKAGE).with_suffix("") for path in sorted(PACKAGE.rglob("*.pyx")))
-    return MODULES | {path.as_posix(): Build() for path in found if path.as_posix() not in MODULES}
 
 
 class CythonizeAndBuild(build_ext):
     """pip runs this file three times, and only the build needs Cython."""
 
-    def run(self):
+    def run(self) -> None:
         from Cython.Build import cythonize
 
         cythonize(
@@ -120,7 +138,7 @@ class CythonizeAndBuild(build_ext):
 
 if __name__ == "__main__":  # Cython's worker processes may import this file
     setup(
-        ext_modules=[each for entry in all_modules().items() for each in extensions(*entry)],
+        ext_modules=list(all_extensions()),
         cmdclass={"build_ext": CythonizeAndBuild},
         options={"build_ext": {"parallel": os.cpu_count()}},
     )
