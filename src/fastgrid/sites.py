@@ -17,7 +17,6 @@ from fastgrid._arguments.arrays import (
     is_dask,
 )
 from fastgrid._arguments.scalars import as_count, as_length, as_workers
-from fastgrid._sites import choice
 from fastgrid._sites.arguments import as_disk, as_mask
 from fastgrid._sites.cover.solve import Cover, as_points, check_size, on_grid
 from fastgrid._sites.disk import Bounds, Decay, Disk, Site
@@ -55,12 +54,12 @@ def disk_sum(
         r in cells of the shorter side. A callable gets an array of distances in the unit of
         `cell_size`, and returns finite weights of 0 or more.
     cell_size : float or (height, width)
-        In the unit of `radius`.
+        The size of a cell, in the unit of `radius`.
     lonlat : (west, south, east, north) or True, optional
         The outer edges, in degrees, of a grid on the round Earth with row 0 at the north. True
         takes them from a DataArray's coordinates. Distances are then in metres on the ground.
     dtype : {float64, float32}
-        Of the result. In float32 the 1e-9 is 1e-5.
+        The type of the result. In float32, the accuracy is 1e-5 rather than 1e-9.
     out : ndarray, optional
         Takes the result, and sets its type. It may not overlap the grid.
     workers : int, optional
@@ -85,7 +84,7 @@ def disk_sum(
     """
     stack = as_stack(grid, "grid")
     disk = as_disk(stack.shape[-2:], radius, decay, cell_size, lonlat, grid)
-    return _field(grid, stack, disk, False, dtype, out, as_workers(workers))
+    return _field(grid, stack, disk, as_workers(workers), mean=False, dtype=dtype, out=out)
 
 
 def disk_mean(
@@ -123,7 +122,7 @@ def disk_mean(
     """
     stack = as_stack(grid, "grid")
     disk = as_disk(stack.shape[-2:], radius, decay, cell_size, lonlat, grid)
-    return _field(grid, stack, disk, True, dtype, out, as_workers(workers))
+    return _field(grid, stack, disk, as_workers(workers), mean=True, dtype=dtype, out=out)
 
 
 def best_site(
@@ -165,14 +164,13 @@ def best_site(
     """
     raster = as_grid(grid, "grid")
     disk = as_disk(raster.shape, radius, decay, cell_size, lonlat, grid)
-    sites = choice.choose(
-        disk, raster, as_mask(allowed, grid, raster.shape), 1, 0, as_workers(workers)
-    )
-    if not sites:
-        raise ValueError(
-            "grid has no cell with data" if allowed is None else "no allowed cell has data in reach"
-        )
-    return sites[0]
+    mask = as_mask(allowed, grid, raster.shape)
+    sites = disk.best_sites(raster, mask, count=1, spacing=0, workers=as_workers(workers))
+    if sites:
+        return sites[0]
+    if allowed is None:
+        raise ValueError("grid has no cell with data")
+    raise ValueError("no allowed cell has data in reach")
 
 
 def best_sites(
@@ -196,7 +194,8 @@ def best_sites(
     count : int
         The most sites to take.
     spacing : float, optional
-        In the unit of `radius`. The default is twice the radius, so that no cell counts twice.
+        The least distance between sites, in the unit of `radius`. The default is twice the radius,
+        so that no cell counts twice.
 
     Returns
     -------
@@ -216,9 +215,12 @@ def best_sites(
     raster = as_grid(grid, "grid")
     disk = as_disk(raster.shape, radius, decay, cell_size, lonlat, grid)
     spacing = 2 * disk.radius if spacing is None else as_length(spacing, "spacing")
-    mask, workers = as_mask(allowed, grid, raster.shape), as_workers(workers)
+    mask = as_mask(allowed, grid, raster.shape)
+    workers = as_workers(workers)
     count = min(as_count(count, "count"), raster.shape[0] * raster.shape[1])
-    return choice.choose(disk, raster, mask, count, spacing, workers) if count else []
+    if count == 0:
+        return []
+    return disk.best_sites(raster, mask, count, spacing, workers)
 
 
 def cover(
@@ -249,9 +251,9 @@ def cover(
     Returns
     -------
     Cover
-        The new sites, each adding most among them to those before it, with that as its value.
-        One that would add nothing is left out. Then what the existing sites cover, what all
-        cover, and the grid's total.
+        `sites` are the new sites. A site's value is what it adds to those before it, and the one
+        that adds most comes next. A site that would add nothing is left out. `before` is what the
+        existing sites cover, `covered` is what all the sites cover, and `total` is the grid's sum.
 
     Raises
     ------
@@ -266,13 +268,15 @@ def cover(
     raster = as_grid(grid, "grid")
     check_size(raster.shape)
     disk = as_disk(raster.shape, radius, "uniform", cell_size, lonlat, grid)
-    mask, points = as_mask(allowed, grid, raster.shape), as_points(existing)
+    mask = as_mask(allowed, grid, raster.shape)
+    points = as_points(existing)
     return on_grid(disk, raster, mask, points, as_count(count, "count"), as_workers(workers))
 
 
 def _field(
-    grid: object, stack: Any, disk: Disk, mean: bool, dtype: Any, out: Any, workers: int | None
+    grid: object, stack: Any, disk: Disk, workers: int | None, mean: bool, dtype: Any, out: Any
 ) -> Floats:
+    """The sums or the means, in the form that suits `grid`, which is as the user gave it."""
     if is_dask(stack):
         from fastgrid._sites import dask
 
@@ -283,13 +287,18 @@ def _field(
             result.store(as_output(out, dtype, stack, grid), scheduler="threads")
     else:
         result = as_output(out, dtype, stack, grid)
-        if result.ndim == 2:
-            disk.write(stack, result, mean, workers)
-        else:
-            for index in np.ndindex(result.shape[:-2]):
-                disk.write(as_raster(stack[index], "grid"), result[index], mean, workers)
+        _write_stack(stack, disk, result, mean, workers)
+
     if out is not None:
         result = out
     elif xarray.is_data_array(grid):
         result = xarray.wrap(result, grid)
     return result  # type: ignore[no-any-return]
+
+
+def _write_stack(stack: Any, disk: Disk, out: Floats, mean: bool, workers: int | None) -> None:
+    if out.ndim == 2:
+        disk.write(stack, out, mean, workers)
+        return
+    for index in np.ndindex(out.shape[:-2]):
+        disk.write(as_raster(stack[index], "grid"), out[index], mean, workers)

@@ -114,7 +114,7 @@ def test_the_scale_moves_no_site(level, radius, scale, rng):
 
 @pytest.mark.parametrize("radius", [1.5, 20])
 def test_ordinary_data_need_no_float64_pass(level, radius, rng, monkeypatch):
-    monkeypatch.setattr(in_memory.float64, "Exact", None)
+    monkeypatch.setattr(in_memory, "float64", None)
     check(rng.random((200, 300)), radius, 10)
 
 

@@ -7,9 +7,10 @@ from grids import KINDS, assert_local, sparse
 from numpy import nan
 from numpy.testing import assert_allclose, assert_array_equal
 
-from fastgrid import blur, disk_mean, disk_sum
+from fastgrid import blur, cover, disk_mean, disk_sum
 from fastgrid._convolve import blocks
 from fastgrid._convolve.stencil import DiskStencil
+from fastgrid._fft.schedule import next_fast_length
 from fastgrid._runtime.buffer import Buffer
 
 
@@ -102,6 +103,14 @@ def test_the_rim_is_left_out_in_any_unit():
         assert disk_sum(np.ones((11, 11)), 5 * size, decay="uniform", cell_size=size)[5, 5] == 69
 
 
+@pytest.mark.parametrize("size", [1, 0.1, 1 / 3, 1e-200, 1e200])
+@pytest.mark.parametrize(("cells", "inside"), [(5, 69), (5 + 2e-14, 81), (math.sqrt(2), 5)])
+def test_an_existing_site_has_the_same_rim(size, cells, inside):
+    grid, radius = np.ones((11, 11)), cells * size
+    assert disk_sum(grid, radius, decay="uniform", cell_size=size)[5, 5] == inside
+    assert cover(grid, radius, 0, existing=[(5, 5)], cell_size=size).before == inside
+
+
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("radius", [1.5, 2.5, 3.5, 4.5, 5.5, 6.5, 7.5, 14])
 def test_several_tiles(level, kind, radius, rng):
@@ -118,6 +127,15 @@ def test_small_shapes_and_any_radius(level, kind, rng):
 def test_a_reach_beyond_one_word_of_bits(level, rng):
     check(sparse((7, 900), rng), 150)
     check(sparse((900, 5), rng), 150)
+
+
+@pytest.mark.parametrize(("unit", "largest_odd"), [(8, 25), (16, 15), (16, 10**9)])
+def test_the_next_fast_length(unit, largest_odd):
+    odds = [3**i * 5**j for i in range(7) for j in range(5) if 3**i * 5**j <= largest_odd]
+    lengths = [unit * odd * 2**k for odd in odds for k in range(11)]
+    for least in range(1, 4000):
+        expected = min(length for length in lengths if length >= least)
+        assert next_fast_length(least, unit, largest_odd) == expected
 
 
 def test_every_transform_length(level, rng):
@@ -139,7 +157,8 @@ def test_each_method_on_a_window(level, kind, may_slide, rng):
     grid, out = kind((70, 90), rng), np.empty((40, 31))
     disk = DiskStencil(grid.shape, 4.2)
     disk.weigh("inverse")
-    blocks.float64.write(Buffer(grid), disk, Buffer(out), False, 2, (2, 50, 40, 31), may_slide)
+    window = 2, 50, 40, 31
+    blocks.float64.write(Buffer(grid), disk, Buffer(out), False, 2, window, may_slide=may_slide)
     total, magnitudes, _ = plain.sums(grid, plain.disk(grid.shape, 4.2))
     assert_local(out, total[2:42, 50:81], magnitudes[2:42, 50:81])
 

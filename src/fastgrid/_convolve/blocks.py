@@ -1,12 +1,13 @@
-"""Run the stencil kernels a block at a time, on what they cannot read where it lies.
+"""Run the engine on any raster: at once if it can read it where it lies, and otherwise in blocks.
 
-Each block is read with a halo as wide as the stencil's reach, so blocks have no seams and memory
+Each block is read with a halo as wide as the stencil's reach. So blocks have no seams, and memory
 follows the radius rather than the grid.
 """
 
 import itertools
+import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -15,71 +16,79 @@ from fastgrid._convolve.stencil import Stencil
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._runtime.dispatch import Kernel
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from fastgrid._convolve import float32, float64
 else:
     float32 = Kernel("fastgrid._convolve.float32")
     float64 = Kernel("fastgrid._convolve.float64")
 
-SIDE = 1024  # large enough to keep the threads busy, and only 8 MB
-REACHES = 6  # a side is at least this many reaches, so that halos stay a minor part
+Window = tuple[int, int, int, int]  # top, left, rows and columns
+
+SIDE = 1024  # of a square block: large enough to keep the threads busy, and only 8 MB
+REACHES = 6  # A side is at least this many reaches, so that halos stay a minor part.
 
 
 class Block(NamedTuple):
     inner: Slices  # the outputs
-    outer: Slices  # with the halo
+    outer: Slices  # the cells that they see
 
     @property
-    def window(self) -> tuple[int, int, int, int]:
-        """The inner part within the outer one: top, left, rows and columns."""
-        (rows, cols), (outer_rows, outer_cols) = self
-        return (
-            rows.start - outer_rows.start,
-            cols.start - outer_cols.start,
-            rows.stop - rows.start,
-            cols.stop - cols.start,
-        )
+    def shape(self) -> tuple[int, int]:
+        """The shape of the inner part."""
+        rows, cols = self.inner
+        return rows.stop - rows.start, cols.stop - cols.start
+
+    @property
+    def window(self) -> Window:
+        """Where the inner part lies within the outer one."""
+        top = self.inner[0].start - self.outer[0].start
+        left = self.inner[1].start - self.outer[1].start
+        return top, left, *self.shape
 
 
 def with_halo(inner: Slices, shape: tuple[int, ...], reach: tuple[int, int]) -> Block:
-    rows, cols = (
-        slice(max(span.start - halo, 0), min(span.stop + halo, side))
-        for span, side, halo in zip(inner, shape, reach, strict=True)
-    )
+    rows = _widened(inner[0], reach[0], shape[0])
+    cols = _widened(inner[1], reach[1], shape[1])
     return Block(inner, (rows, cols))
+
+
+def _widened(span: slice, halo: int, side: int) -> slice:
+    return slice(max(span.start - halo, 0), min(span.stop + halo, side))
+
+
+def spans(side: int, step: int) -> list[slice]:
+    """Cut an axis into steps. The last may be shorter."""
+    return [slice(start, min(start + step, side)) for start in range(0, side, step)]
 
 
 def cut(
     shape: tuple[int, ...], reach: tuple[int, int], least: tuple[int, ...] = (0, 0)
 ) -> Iterator[Block]:
-    """Blocks in row order, with sides of at least `least`."""
+    """Cut a grid into blocks, in row order, whose sides are at least `least`."""
+    rows = spans(shape[0], _step(0, shape, reach, least[0]))
+    cols = spans(shape[1], _step(1, shape, reach, least[1]))
+    return (with_halo(inner, shape, reach) for inner in itertools.product(rows, cols))
 
-    def spans(axis: int) -> list[slice]:
-        side, other = shape[axis], min(shape[1 - axis], max(SIDE, REACHES * reach[1 - axis]))
-        step = max(SIDE * SIDE // other, REACHES * reach[axis], least[axis], 1)
-        count = -(-side // step)
-        step = max(-(-side // count), least[axis])  # equal blocks reuse each other's scratch
-        return [slice(start, min(start + step, side)) for start in range(0, side, step)]
 
-    return (with_halo(inner, shape, reach) for inner in itertools.product(spans(0), spans(1)))
+def _step(axis: int, shape: tuple[int, ...], reach: tuple[int, int], least: int) -> int:
+    """A block's side along one axis. It is longer where the other side has to be short."""
+    other_side = min(shape[1 - axis], max(SIDE, REACHES * reach[1 - axis]))
+    longest = max(SIDE * SIDE // other_side, REACHES * reach[axis], least, 1)
+    count = math.ceil(shape[axis] / longest)
+    return max(math.ceil(shape[axis] / count), least)  # Equal blocks reuse each other's scratch.
 
 
 def write(raster: Raster, stencil: Stencil, out: Floats, mean: bool, workers: int | None) -> bool:
     """Fill `out` with the sums or the means. Return whether any cell was missing."""
     if is_native(raster):
         return bool(write_native(raster, stencil, out, mean, workers))
-    missing = False
+    any_missing = False
     for block in cut(raster.shape, stencil.reach):
-        missing |= write_block(raster[block.outer], block, stencil, out[block.inner], mean, workers)
-    return missing
-
-
-def write_block(
-    cells: object, block: Block, stencil: Stencil, out: Floats, mean: bool, workers: int | None
-) -> bool:
-    """The same for one block, from the cells of its outer window."""
-    return bool(write_native(as_native(cells), stencil, out, mean, workers, block.window))
+        cells = as_native(raster[block.outer])
+        if write_native(cells, stencil, out[block.inner], mean, workers, block.window):
+            any_missing = True
+        del cells  # before the next block is read
+    return any_missing
 
 
 def write_native(
@@ -88,10 +97,17 @@ def write_native(
     out: Floats,
     mean: bool,
     workers: int | None,
-    window: tuple[int, int, int, int] | None = None,
+    window: Window | None = None,
     channels: int = 1,
 ) -> bool | None:
-    """None only if so many `channels`, side by side in each row, cannot be taken at once."""
-    arguments = as_buffer(cells), stencil, Buffer(out), mean, workers, window, True, channels
-    missing = float32.write(*arguments) if out.itemsize == 4 else None
-    return float64.write(*arguments) if missing is None else missing
+    """Like `write`, for a window of an array that the engine can read where it lies.
+
+    Each row may hold several `channels` side by side. If the engine cannot take them like that,
+    this returns None, and `out` is not filled.
+    """
+    arguments = as_buffer(cells), stencil, Buffer(out), mean, workers, window, channels
+    if out.itemsize == 4:
+        any_missing = float32.write(*arguments)
+        if any_missing is not None:
+            return any_missing
+    return float64.write(*arguments)

@@ -1,8 +1,13 @@
-from fastgrid._convolve.float64 import SiteSearch
-from fastgrid._convolve.float64 import write as write
+from fastgrid._convolve.float64 import SumsOnDemand as SumsOnDemand
 from fastgrid._convolve.stencil import Stencil
 from fastgrid._runtime.buffer import Buffer
 
-class Screen(SiteSearch): ...
-
-def is_worth_trying(grid: Buffer, stencil: Stencil) -> bool: ...
+def write(
+    grid: Buffer,
+    stencil: Stencil,
+    out: Buffer,
+    mean: bool,
+    threads: int | None,
+    window: tuple[int, int, int, int] | None = None,
+    channels: int = 1,
+) -> bool | None: ...

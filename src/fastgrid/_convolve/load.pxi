@@ -1,45 +1,28 @@
-"""Load rows of a tile, and gather their statistics on the way."""
+"""Load rows of a grid as scalars, whatever type it holds, and gather statistics on the way."""
 
-from libc.math cimport INFINITY
-
-from fastgrid._convolve.tile cimport Stats, Tile
+from fastgrid._convolve.stats cimport reduce_lanes  # no-cython-lint: for those who include this
+from fastgrid._convolve.stats cimport LaneStats, merged, new_lane_stats, observe
+from fastgrid._convolve.tile cimport Tile
 from fastgrid._runtime.buffer cimport Source, cell_at, convert_row, is_plain
 from fastgrid._runtime.simd cimport (
     LANES,
     SINGLE,
     lane_max,
-    lane_sum,
     load,
     load_doubles,
-    nan_to_zero,
     prefetch,
     scalar,
     splat,
     store,
     vector,
-    vmax,
-    vmin,
 )
 
-cdef struct LaneStats:
-    # Running statistics, one set to a lane.
-    vector lowest, highest, energy
-    vector probe  # a plain sum, which a missing cell turns to NaN
-
-
-cdef inline LaneStats new_lane_stats() noexcept nogil:
-    return LaneStats(splat(INFINITY), splat(-INFINITY), splat(0), splat(0))
-
-
-cdef inline Stats reduce_lanes(const LaneStats* lanes) noexcept nogil:
-    cdef double probe = lane_sum(lanes.probe)
-    cdef double lowest = -lane_max(-lanes.lowest), highest = lane_max(lanes.highest)
-    return Stats(lowest, highest, max(highest, -lowest, 0), lane_sum(lanes.energy), probe != probe)
-
-
-cdef inline LaneStats merged(LaneStats a, LaneStats b) noexcept nogil:
-    return LaneStats(vmin(a.lowest, b.lowest), vmax(a.highest, b.highest), a.energy + b.energy,
-                     a.probe + b.probe)
+cdef struct RowToLoad:
+    const void* cells
+    bint holds_doubles  # rather than scalars; a constant in each inlined copy
+    Py_ssize_t count
+    const char* next_row  # in the source, whose cells are `col_stride` bytes apart
+    Py_ssize_t col_stride
 
 
 cdef const scalar* read_row(const Source* source, Py_ssize_t row, Py_ssize_t col,
@@ -54,56 +37,58 @@ cdef const scalar* read_row(const Source* source, Py_ssize_t row, Py_ssize_t col
     return scratch
 
 
-cdef inline vector observe(LaneStats* lanes, vector cells, bint transforming) noexcept nogil:
-    lanes.probe += cells
-    lanes.lowest, lanes.highest = vmin(cells, lanes.lowest), vmax(cells, lanes.highest)
-    cells = nan_to_zero(cells)
-    if transforming:
-        lanes.energy += cells * cells
-    return cells
+cdef inline void load_row(const Tile* tile, Py_ssize_t row, scalar* out, LaneStats* lanes,
+                          bint for_transform) noexcept nogil:
+    """Copy the part of a row that the tile sees, with zeros for missing cells."""
+    cdef const Source* source = &tile.source
+    cdef RowToLoad given
+    given.cells = cell_at(&source.cells, row, tile.seen.left)
+    given.count = tile.seen.cols
+    given.next_row = cell_at(&source.cells, row + 1, tile.seen.left)
+    given.col_stride = source.cells.col_stride
+    if SINGLE and is_plain(source, sizeof(double)):  # A copy of its own narrows them as it goes.
+        given.holds_doubles = True
+        copy_row(given, out, lanes, for_transform)
+        return
+    if not is_plain(source, sizeof(scalar)):
+        given.cells = read_row(source, row, tile.seen.left, given.count, out)
+    given.holds_doubles = False
+    copy_row(given, out, lanes, for_transform)
 
 
-cdef inline vector load_cells(const void* cells, Py_ssize_t j, bint doubles) noexcept nogil:
-    return load_doubles(<const double*>cells + j) if doubles else load(<const scalar*>cells + j)
-
-
-cdef inline void copy_row(const Tile* tile, Py_ssize_t row, const void* cells, bint doubles,
-                          scalar* out, LaneStats* lanes, bint transforming) noexcept nogil:
-    cdef Py_ssize_t j = 0, count = tile.seen.cols
-    cdef LaneStats even = lanes[0], odd = new_lane_stats()  # two chains of dependent additions
+cdef inline void copy_row(RowToLoad row, scalar* out, LaneStats* lanes,
+                          bint for_transform) noexcept nogil:
+    cdef LaneStats even = lanes[0], odd = new_lane_stats()  # two chains, to hide latency
     cdef vector last
-    # A tile's rows are too short for the hardware to see the next one coming.
-    cdef const char* coming = cell_at(&tile.source.cells, row + 1, tile.seen.left)
-    cdef Py_ssize_t step = tile.source.cells.col_stride
-    # The last vector may overlap the one before. Counting a cell twice only loosens the bound.
-    if count < LANES:
-        for j in range(count):
-            last = splat((<const double*>cells)[j] if doubles else (<const scalar*>cells)[j])
-            out[j] = lane_max(observe(&even, last, transforming))
+    cdef Py_ssize_t j = 0
+    if row.count < LANES:
+        for j in range(row.count):
+            out[j] = lane_max(observe(&even, splat(load_cell(row, j)), for_transform))
     else:
-        last = observe(&odd, load_cells(cells, count - LANES, doubles), transforming)
-        while j + 2 * LANES < count:
-            store(out + j, observe(&even, load_cells(cells, j, doubles), transforming))
-            store(out + j + LANES,
-                  observe(&odd, load_cells(cells, j + LANES, doubles), transforming))
-            if transforming:
-                prefetch(coming + j * step)
-            if transforming and LANES >= 8:
-                prefetch(coming + (j + LANES) * step)
+        # The last vector may overlap the one before, and is read first in case the copy is in
+        # place. A cell that is counted twice only loosens the bound on the error.
+        last = observe(&odd, load_cells(row, row.count - LANES), for_transform)
+        while j + 2 * LANES < row.count:
+            store(out + j, observe(&even, load_cells(row, j), for_transform))
+            store(out + j + LANES, observe(&odd, load_cells(row, j + LANES), for_transform))
+            if for_transform:  # Its rows are too short for the hardware to see the next one coming.
+                prefetch(row.next_row + j * row.col_stride)
+                if LANES >= 8:
+                    prefetch(row.next_row + (j + LANES) * row.col_stride)
             j += 2 * LANES
-        if j + LANES < count:
-            store(out + j, observe(&even, load_cells(cells, j, doubles), transforming))
-        store(out + count - LANES, last)
+        if j + LANES < row.count:
+            store(out + j, observe(&even, load_cells(row, j), for_transform))
+        store(out + row.count - LANES, last)
     lanes[0] = merged(even, odd)
 
 
-cdef inline void load_row(const Tile* tile, Py_ssize_t row, scalar* out, LaneStats* lanes,
-                          bint transforming) noexcept nogil:
-    """Copy the seen part of a row, with zeros for missing cells."""
-    cdef const void* cells = cell_at(&tile.source.cells, row, tile.seen.left)
-    if SINGLE and is_plain(&tile.source, sizeof(double)):
-        copy_row(tile, row, cells, True, out, lanes, transforming)
-        return
-    if not is_plain(&tile.source, sizeof(scalar)):
-        cells = read_row(&tile.source, row, tile.seen.left, tile.seen.cols, out)
-    copy_row(tile, row, cells, False, out, lanes, transforming)
+cdef inline double load_cell(RowToLoad row, Py_ssize_t j) noexcept nogil:
+    if row.holds_doubles:
+        return (<const double*>row.cells)[j]
+    return (<const scalar*>row.cells)[j]
+
+
+cdef inline vector load_cells(RowToLoad row, Py_ssize_t j) noexcept nogil:
+    if row.holds_doubles:
+        return load_doubles(<const double*>row.cells + j)
+    return load(<const scalar*>row.cells + j)

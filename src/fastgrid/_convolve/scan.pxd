@@ -1,4 +1,4 @@
-"""Vector scans of an array."""
+"""Scans of an array of scalars, a vector at a time."""
 
 from libc.math cimport INFINITY
 
@@ -16,17 +16,18 @@ from fastgrid._runtime.simd cimport (
 
 
 cdef inline scalar largest(const scalar* values, Py_ssize_t count) noexcept nogil:
-    """Passing over NaN; -inf if there is nothing else."""
-    cdef vector even = splat(-INFINITY), odd = even
+    """The largest value that is not NaN, or -INFINITY if there is none."""
+    cdef vector even = splat(-INFINITY), odd = splat(-INFINITY)  # two chains, to hide latency
     cdef scalar top = -INFINITY
     cdef Py_ssize_t j
     if count < 2 * LANES:
         for j in range(count):
-            top = values[j] if values[j] > top else top
+            top = max(top, values[j])
         return top
     for j from 0 <= j < count by 2 * LANES:
-        j = min(j, count - 2 * LANES)
-        even, odd = vmax(load(values + j), even), vmax(load(values + j + LANES), odd)
+        j = min(j, count - 2 * LANES)  # The last step overlaps the one before.
+        even = vmax(load(values + j), even)
+        odd = vmax(load(values + j + LANES), odd)
     return lane_max(vmax(even, odd))
 
 
@@ -43,9 +44,15 @@ cdef inline Py_ssize_t first_from(const scalar* values, Py_ssize_t start, Py_ssi
 cdef inline double total_of(const scalar* values, Py_ssize_t count) noexcept nogil:
     cdef vector total = splat(0)
     cdef double rest = 0
-    cdef Py_ssize_t j, whole = count - count % LANES
+    cdef Py_ssize_t whole = count - count % LANES
+    cdef Py_ssize_t j
     for j from 0 <= j < whole by LANES:
         total += load(values + j)
     for j in range(whole, count):
         rest += values[j]
     return lane_sum(total) + rest
+
+
+cdef inline unsigned first_lanes(int count) noexcept nogil:
+    """A bit for each of the first `count` lanes."""
+    return (1 << count) - 1

@@ -1,27 +1,42 @@
-"""Small stencils: slide the offset table along a ring of rows.
+"""The offset-table slide: the weighted sum around every cell of a grid, for a small stencil.
 
-With a the cells and w the weights of one quadrant, mirrored rows are added first and mirrored
-columns last, which leaves a quarter of the multiplies:
+A cell's weight depends only on its offset from the centre. So the weights are computed once, into
+a table w (stencil.pyx), and the table slides over the grid a:
 
-    partial[k][j] = sum over i of w[i][k] * (a[row - i][j] + a[row + i][j])
-    out[row][j]   = sum over k of partial[k][j - k] + partial[k][j + k]
+    out[row][j] = sum over i and k of w[|i|][|k|] * a[row + i][j + k]
 
-The second sum is a delay line, by Horner's rule: shift the running vector by one lane, and add the
-next partial. Each reach gets its own unrolled copy, so all of it stays in registers.
+The offsets i and k run from -reach to reach. Three things make this faster than four nested loops.
 
-Needs load.pxi (LaneStats, load_row, new_lane_stats, reduce_lanes); mean.pxi (in_range, Totals,
-totals_at).
+1. The rows in reach are copied into a ring, with zeros beyond the grid's edges and for missing
+   cells. The inner loop then tests no bounds, and takes LANES columns at once, as one vector.
+
+2. Mirrored offsets have the same weight. Adding mirrored rows first, and mirrored columns last,
+   leaves a quarter of the multiplications. With i and k now from 0, and each axis taken once:
+
+       partial[k][j] = sum over i of w[i][k] * (a[row - i][j] + a[row + i][j])
+       out[row][j]   = sum over k of partial[k][j - k] + partial[k][j + k]
+
+3. The second sum needs partials from neighbouring columns. Rather than store them, it runs as a
+   delay line (a transposed FIR filter): move the running total one column along, and add the next
+   partial. So the sums come out `reach` columns behind the cells that go in.
+
+`slide` walks down a tile, `slide_row` walks along a row, and `next_sums` is the arithmetic. The
+same code blurs a picture, for which it divides each sum by its weights, and it can take colour
+channels that lie side by side. The work grows as the square of the reach, so overlap_save.pxi
+takes over beyond the reach that footprint.pxd gives.
 """
 
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY
 
-from fastgrid._convolve.stencil cimport Offsets
-from fastgrid._convolve.tile cimport Stats, Tile, clear
+from fastgrid._convolve.footprint cimport COLOURS, MAX_SLIDE, Footprint, footprint_of, slides
+from fastgrid._convolve.means cimport Divisors, divisors_at, means_of, new_divisors
+from fastgrid._convolve.scan cimport first_lanes
+from fastgrid._convolve.stats cimport LaneStats, Stats, new_lane_stats, reduce_lanes
+from fastgrid._convolve.stencil cimport weight_at
+from fastgrid._convolve.tile cimport Tile, clear, left_halo, out_row, stride_for
 from fastgrid._runtime.buffer cimport cell_at
 from fastgrid._runtime.simd cimport (
     LANES,
-    LINE,
-    REGISTERS,
     SCALAR_EPSILON,
     SCALAR_MAX,
     blend,
@@ -37,204 +52,212 @@ from fastgrid._runtime.simd cimport (
     vector,
     vmax,
 )
-from fastgrid._runtime.threads cimport Worker
 
 cdef enum:
-    MAX_SLIDE = 6  # beyond this reach the transform is faster
-    CROWDED_SLIDE = 4  # likewise with only 16 registers, or 1 more for a diamond
-    ROWS_AHEAD = 2  # of prefetching
-    COLOURS = 3  # the one count of channels, besides 1, that has unrolled copies
-    MARGIN = 48  # cells before a ring row's first output: room for the longest delay
-
-cdef struct Footprint:
-    # Constant in each unrolled copy.
-    int reach
-    int channels  # that lie side by side in a row
-    bint pointed  # no weight lies outside the diamond of this reach
+    MARGIN = 48  # scalars at the start of each row of the ring: room for the longest delay
+    ROWS_AHEAD = 2  # how far ahead memory is prefetched
 
 cdef struct Ring:
-    scalar* rows[2 * MAX_SLIDE + 1]
-    scalar[MAX_SLIDE + 1][MAX_SLIDE + 1] weights  # by column, then by row
+    scalar* rows[2 * MAX_SLIDE + 1]  # from top to bottom
+    scalar[MAX_SLIDE + 1][MAX_SLIDE + 1] weights  # weights[k][i] is w[i][k]
 
 cdef struct Row:
-    # One row of outputs, ready to slide.
+    # One row of outputs.
     const Tile* tile
-    Py_ssize_t index
     const Ring* ring
-    int oldest  # of the ring's rows
-    const scalar* divisors  # NULL for sums
+    Py_ssize_t index  # in the tile's box
+    bint divides  # whether it takes means rather than sums
+    const scalar* divisors  # if it does
 
 
-cdef Footprint footprint_of(const Offsets* offsets) noexcept nogil:
-    cdef Footprint shape = Footprint(max(offsets.row_reach, offsets.col_reach, 1), 1, True)
-    cdef Py_ssize_t i
-    for i in range(offsets.row_reach + 1):
-        shape.pointed &= i + offsets.widths[i] <= shape.reach
-    return shape
-
-
-cdef inline bint slides_faster(Footprint shape) noexcept nogil:
-    if REGISTERS > 16:
-        return shape.reach <= MAX_SLIDE
-    return shape.reach <= (CROWDED_SLIDE + 1 if shape.pointed else CROWDED_SLIDE)
-
-
-cdef inline bint slides_colours(Footprint shape, int channels) noexcept nogil:
-    return LANES > COLOURS == channels and shape.pointed and slides_faster(shape)
-
-
-cdef inline Py_ssize_t slide_stride(Py_ssize_t cols) noexcept nogil:
-    """An odd number of cache lines, so that rows fall in different cache sets."""
-    return round_up(MARGIN + cols, LINE) | LINE
-
-
-cdef inline Py_ssize_t slide_size(Py_ssize_t cols) noexcept nogil:
-    """The ring, and a row of totals."""
-    return (2 * MAX_SLIDE + 2) * slide_stride(cols)
-
-
-cdef inline vector advance(Footprint shape, const Ring* ring, Py_ssize_t j,
-                           vector* history) noexcept nogil:
-    """Take in a vector of columns, and give the sums `reach` columns behind them."""
-    cdef vector[MAX_SLIDE + 1] folded, partials
-    cdef vector total, delayed
-    cdef int i, k, reach = shape.reach
-    folded[0] = load(ring.rows[reach] + j)
-    for i in range(1, reach + 1):
-        folded[i] = load(ring.rows[reach - i] + j) + load(ring.rows[reach + i] + j)
-    for k in range(reach + 1):
-        partials[k] = folded[0] * ring.weights[k][0]
-        for i in range(1, reach + 1):
-            if i + k <= reach or not shape.pointed:
-                partials[k] += folded[i] * ring.weights[k][i]
-    total = partials[reach]
-    for k in range(2 * reach):
-        delayed = shifted(history[k], total, LANES - shape.channels)
-        history[k] = total
-        total = delayed + partials[max(reach - 1 - k, k + 1 - reach)]
-    return total
-
-
-cdef inline Ring in_order(int reach, const Row* row) noexcept nogil:
-    """The ring from its oldest row on. No store can touch a copy, so it stays in registers."""
+cdef void slide(Tile* tile) noexcept nogil:
+    """Write a tile's sums. If it wants means, write those until a missing cell is met."""
+    cdef Footprint shape = footprint_of(tile.offsets, tile.channels)
+    cdef int ring_rows = 2 * shape.reach + 1
+    cdef Py_ssize_t stride = stride_for(MARGIN + tile.box.cols)
+    # The cell that lies `reach` columns ahead of the first output goes to MARGIN.
+    cdef Py_ssize_t first_seen = MARGIN - shape.reach * shape.channels - left_halo(tile)
+    cdef Divisors divisors = new_divisors(tile.buffer + ring_rows * stride)
+    cdef LaneStats lanes = new_lane_stats()
     cdef Ring ring
-    cdef int i, k
-    for i in range(2 * reach + 1):
-        k = row.oldest + i
-        ring.rows[i] = row.ring.rows[k if k <= 2 * reach else k - (2 * reach + 1)]
-    for k in range(reach + 1):
-        for i in range(reach + 1):
-            ring.weights[k][i] = row.ring.weights[k][i]
-    return ring
+    cdef Row row = Row(tile, &ring, 0, False, NULL)
+    cdef Py_ssize_t index, source_row
+    cdef scalar* bottom
+    start_ring(&ring, tile, shape.reach, stride)
+
+    # The ring takes in 2 * reach rows before it holds all that the first output needs.
+    for index in range(-2 * shape.reach, tile.box.rows):
+        source_row = tile.box.top + index + shape.reach
+        bottom = turn_ring(&ring, ring_rows)
+        if 0 <= source_row - tile.seen.top < tile.seen.rows:
+            load_row(tile, source_row, bottom + first_seen, &lanes, False)
+        else:
+            clear(bottom, stride)
+        if index < 0:
+            continue
+
+        row.index = index
+        if tile.wants_means:
+            tile.stats = reduce_lanes(&lanes)
+            row.divides = not tile.stats.missing
+        if row.divides:
+            row.divisors = divisors_at(tile, index, &divisors)
+            tile.mean_rows = index + 1
+        slide_row_unrolled(shape, &row)
+
+    tile.stats = reduce_lanes(&lanes)
+    tile.error = slide_error(tile, shape.reach)
 
 
 cdef inline void slide_row(Footprint shape, const Row* row) noexcept nogil:
+    """Write one row of outputs, from left to right."""
+    # The compiler knows that no store changes a local copy, so these stay in registers.
     cdef const Tile* tile = row.tile
-    cdef const scalar* divisors = row.divisors
-    cdef Ring ring = in_order(shape.reach, row)
-    cdef scalar* out = tile.out + row.index * tile.out_stride
-    # Memory is fetched here, where there is arithmetic to hide the wait.
-    cdef const scalar* next_out = out + ROWS_AHEAD * tile.out_stride
-    cdef const char* next_in = cell_at(
-        &tile.source.cells, tile.box.top + row.index + shape.reach + ROWS_AHEAD, tile.box.left
-    )
-    cdef Py_ssize_t j, count = tile.box.cols, whole = count - count % LANES
-    cdef Py_ssize_t step = tile.source.cells.col_stride
+    cdef Ring ring = copy_of_ring(row.ring, shape.reach)
     cdef Stats stats = tile.stats
-    cdef vector sums, peak = splat(-INFINITY)
-    cdef vector[2 * MAX_SLIDE] history
+    cdef bint divides = row.divides
+    cdef const scalar* divisors = row.divisors
+    cdef scalar* out = out_row(tile, row.index)
+    cdef Py_ssize_t rest = tile.box.cols % LANES  # the outputs after the last whole vector
+    cdef Py_ssize_t whole = tile.box.cols - rest
+
+    # Later rows are prefetched from this loop, where there is arithmetic to hide the wait.
+    cdef Py_ssize_t later_row = tile.box.top + row.index + shape.reach + ROWS_AHEAD
+    cdef const char* later_cells = cell_at(&tile.source.cells, later_row, tile.box.left)
+    cdef Py_ssize_t cell_size = tile.source.cells.col_stride
+    cdef const scalar* later_out = out + ROWS_AHEAD * tile.out_stride
+
+    # Fill the delay line from the columns that come before the first output.
+    cdef vector[2 * MAX_SLIDE] delay_line
+    cdef Py_ssize_t j
     for j in range(2 * shape.reach):
-        history[j] = splat(0)
+        delay_line[j] = splat(0)
     for j from -round_up(2 * shape.reach * shape.channels, LANES) <= j < 0 by LANES:
-        advance(shape, &ring, MARGIN + j, history)  # fills the delay line
+        next_sums(shape, &ring, MARGIN + j, delay_line)
+
+    cdef vector peak = splat(-INFINITY)
+    cdef vector sums
     j = 0
     while True:
-        sums = advance(shape, &ring, MARGIN + j, history)
+        sums = next_sums(shape, &ring, MARGIN + j, delay_line)
         if j == whole:
             break
-        store(out + j, sums if divisors == NULL else in_range(sums / load(divisors + j), &stats))
-        prefetch(next_in + j * step)
-        prefetch(next_out + j)
+        store(out + j, means_of(sums, load(divisors + j), &stats) if divides else sums)
+        prefetch(later_cells + j * cell_size)
+        prefetch(later_out + j)
         peak = vmax(peak, sums)
         j += LANES
-    if whole < count:
-        peak = vmax(peak, blend((1 << count - whole) - 1, sums, peak))
-        if divisors != NULL:
-            sums = in_range(sums / load(divisors + whole), &stats)
-        store_first(out + whole, sums, count - whole)
-    if tile.peaks != NULL:
-        tile.peaks[row.index] = lane_max(peak)
+
+    if rest > 0:
+        peak = vmax(peak, blend(first_lanes(rest), sums, peak))
+        store_first(out + j, means_of(sums, load(divisors + j), &stats) if divides else sums, rest)
+    if tile.wants_peaks:
+        tile.row_peaks[row.index] = lane_max(peak)
 
 
-cdef inline void slide_reach(int reach, Footprint shape, const Row* row) noexcept nogil:
-    if not slides_faster(Footprint(reach, 1, True)):
-        return
-    if LANES > COLOURS and shape.channels == COLOURS:
-        slide_row(Footprint(reach, COLOURS, True), row)
-    elif shape.pointed:
-        slide_row(Footprint(reach, 1, True), row)
-    elif slides_faster(Footprint(reach, 1, False)):
-        slide_row(Footprint(reach, 1, False), row)
+cdef inline vector next_sums(Footprint shape, const Ring* ring, Py_ssize_t j,
+                             vector* delay_line) noexcept nogil:
+    """Take in the ring's LANES columns from j on. Return the sums `reach` columns behind them."""
+    cdef int reach = shape.reach
+    cdef vector[MAX_SLIDE + 1] folded, partials
+    cdef vector total, delayed
+    cdef int i, k, stage
+
+    # Add the mirrored rows.
+    folded[0] = load(ring.rows[reach] + j)
+    for i in range(1, reach + 1):
+        folded[i] = load(ring.rows[reach - i] + j) + load(ring.rows[reach + i] + j)
+
+    # Weigh them by each column of the table. A diamond has only zeros in its corners.
+    for k in range(reach + 1):
+        partials[k] = folded[0] * ring.weights[k][0]
+        for i in range(1, reach + 1):
+            if i + k <= reach or not shape.is_diamond:
+                partials[k] += folded[i] * ring.weights[k][i]
+
+    # Add the table's columns from left to right. Between two of them, the total moves one column
+    # along, and its first lane comes from the end of the previous call's total.
+    total = partials[reach]
+    for stage in range(2 * reach):
+        delayed = shifted(delay_line[stage], total, LANES - shape.channels)
+        delay_line[stage] = total
+        k = stage + 1 - reach
+        total = delayed + partials[max(k, -k)]
+    return total
 
 
-cdef void slide_unrolled(Footprint shape, const Row* row) noexcept nogil:
-    """Give one row to the copy of `slide_row` that is compiled for its footprint."""
-    if shape.reach == 1:
-        slide_reach(1, shape, row)
-    elif shape.reach == 2:
-        slide_reach(2, shape, row)
-    elif shape.reach == 3:
-        slide_reach(3, shape, row)
-    elif shape.reach == 4:
-        slide_reach(4, shape, row)
-    elif shape.reach == 5:
-        slide_reach(5, shape, row)
-    else:
-        slide_reach(6, shape, row)
+cdef inline double slide_error(const Tile* tile, int reach) noexcept nogil:
+    """A bound on the round-off. Mirrored rows are added unweighted, which may overflow too."""
+    cdef double peak = tile.stats.peak
+    if peak * max(tile.offsets.total, 2.0) < SCALAR_MAX / 4:
+        return (2 * reach + 2) * SCALAR_EPSILON * peak * tile.offsets.total
+    return INFINITY
 
 
-cdef void slide(Tile* tile, Worker* worker) noexcept nogil:
-    """Write the sums or, down to the first missing cell, the means that the tile asks for.
+# The ring.
 
-    The tile's error is NaN if they may have overflowed.
-    """
-    cdef const Offsets* offsets = tile.offsets
-    cdef Footprint shape = footprint_of(offsets)
-    shape.channels = tile.channels
-    cdef int i, k, reach = shape.reach
-    cdef Py_ssize_t source_row, stride = slide_stride(tile.box.cols)
-    cdef Py_ssize_t margin = MARGIN - reach * shape.channels - (tile.box.left - tile.seen.left)
-    cdef Ring ring
-    cdef Row row = Row(tile, 0, &ring, 0, NULL)
-    cdef Totals totals = Totals(tile.buffer + (2 * reach + 1) * stride, NULL, NULL)
-    cdef LaneStats lanes = new_lane_stats()
+cdef inline Py_ssize_t slide_buffer_size(Py_ssize_t cols) noexcept nogil:
+    """Room for the largest ring, and a row of divisors."""
+    return (2 * MAX_SLIDE + 2) * stride_for(MARGIN + cols)
+
+
+cdef inline void start_ring(Ring* ring, const Tile* tile, int reach,
+                            Py_ssize_t stride) noexcept nogil:
+    cdef int i, k
     for k in range(reach + 1):
         for i in range(reach + 1):
-            ring.weights[k][i] = (offsets.weights[i * (offsets.col_reach + 1) + k]
-                                  if i <= offsets.row_reach and k <= offsets.col_reach else 0)
+            ring.weights[k][i] = weight_at(tile.offsets, i, k)
     for i in range(2 * reach + 1):
         ring.rows[i] = tile.buffer + i * stride
     clear(tile.buffer, (2 * reach + 2) * stride)
 
-    for source_row in range(tile.box.top - reach, tile.box.top + tile.box.rows + reach):
-        if tile.seen.top <= source_row < tile.seen.top + tile.seen.rows:
-            load_row(tile, source_row, ring.rows[row.oldest] + margin, &lanes, False)
-        else:
-            clear(ring.rows[row.oldest], stride)
-        row.oldest = row.oldest + 1 if row.oldest < 2 * reach else 0
-        row.index = source_row - reach - tile.box.top
-        if row.index < 0:
-            continue
-        row.divisors = NULL
-        if tile.quadrants != NULL:
-            tile.stats = reduce_lanes(&lanes)
-            if not tile.stats.missing:
-                row.divisors = totals_at(tile, row.index, &totals)
-                tile.divided = row.index + 1
-        slide_unrolled(shape, &row)
-    tile.stats = reduce_lanes(&lanes)
 
-    cdef double peak = tile.stats.peak
-    tile.error = (2 * reach + 2) * SCALAR_EPSILON * peak * offsets.total
-    if not peak * max(offsets.total, 2.0) < SCALAR_MAX / 4:
-        tile.error = NAN
+cdef inline scalar* turn_ring(Ring* ring, int rows) noexcept nogil:
+    """Move down the grid by one row. Return the new bottom row, which reuses the old top one."""
+    cdef scalar* top = ring.rows[0]
+    cdef int i
+    for i in range(rows - 1):
+        ring.rows[i] = ring.rows[i + 1]
+    ring.rows[rows - 1] = top
+    return top
+
+
+cdef inline Ring copy_of_ring(const Ring* ring, int reach) noexcept nogil:
+    cdef Ring copy
+    cdef int i, k
+    for i in range(2 * reach + 1):
+        copy.rows[i] = ring.rows[i]
+    for k in range(reach + 1):
+        for i in range(reach + 1):
+            copy.weights[k][i] = ring.weights[k][i]
+    return copy
+
+
+# Each call below passes `slide_row` a constant footprint. The compiler therefore makes a copy for
+# it, with the loops of `next_sums` unrolled and their arrays in registers.
+
+cdef void slide_row_unrolled(Footprint shape, const Row* row) noexcept nogil:
+    if shape.reach == 1:
+        slide_row_at_reach(1, shape, row)
+    elif shape.reach == 2:
+        slide_row_at_reach(2, shape, row)
+    elif shape.reach == 3:
+        slide_row_at_reach(3, shape, row)
+    elif shape.reach == 4:
+        slide_row_at_reach(4, shape, row)
+    elif shape.reach == 5:
+        slide_row_at_reach(5, shape, row)
+    else:
+        slide_row_at_reach(6, shape, row)
+
+
+cdef inline void slide_row_at_reach(int reach, Footprint shape, const Row* row) noexcept nogil:
+    """The tests of `slides` are constant too, so a build has no copy that it cannot use."""
+    if shape.channels == COLOURS:
+        if slides(Footprint(reach, COLOURS, True)):
+            slide_row(Footprint(reach, COLOURS, True), row)
+    elif shape.is_diamond:
+        if slides(Footprint(reach, 1, True)):
+            slide_row(Footprint(reach, 1, True), row)
+    elif slides(Footprint(reach, 1, False)):
+        slide_row(Footprint(reach, 1, False), row)

@@ -1,0 +1,9 @@
+from collections.abc import Sequence
+
+from fastgrid._sites.disk import Site
+
+class Tie:
+    def __init__(self, maximum: float, least: float = ...) -> None: ...
+    @property
+    def floor(self) -> float: ...
+    def winner(self, sites: Sequence[Site]) -> Site: ...
