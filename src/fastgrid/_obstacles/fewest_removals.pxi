@@ -70,14 +70,15 @@ cdef class FewestRemovals(Search):
         cdef const uint8_t* rises = rises_from(cell_of(state), self.goal, self.diagonal)
         cdef unsigned sides = allowed_steps(map, ground, OPEN, self.diagonal) & useful_sides(state)
         cdef unsigned remaining = sides
-        cdef int direction, rise, first_queue
+        cdef int direction, rise, is_obstacle
         cdef State step
         while remaining:
             direction = take_side(&remaining)
             rise = rises[direction]
             step = stepped(state, direction, RISE_AMOUNTS[rise], origin_of(direction, sides))
-            first_queue = DEFERRED if ground_beside(map, ground, direction) == OBSTACLE else CURRENT
-            add_state(&self.queues[first_queue + rise], step)
+            # The product picks the set of queues. A branch could not be predicted.
+            is_obstacle = ground_beside(map, ground, direction) == OBSTACLE
+            add_state(&self.queues[is_obstacle * DEFERRED + rise], step)
         return 0
 
     cdef bint refill(self) except -1 nogil:

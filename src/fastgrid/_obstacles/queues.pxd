@@ -4,6 +4,7 @@ Its items have one size, which the caller knows. They are added at the tail, and
 end. A struct of zeros is an empty queue, and its owner must call `release`.
 """
 
+cimport cython
 from cpython.exc cimport PyErr_NoMemory
 from libc.stdlib cimport free, realloc
 from libc.string cimport memmove
@@ -28,7 +29,7 @@ cdef inline Py_ssize_t item_count(const Queue* queue, Py_ssize_t size) noexcept 
 
 cdef inline void* push(Queue* queue, size_t size) except NULL nogil:
     """Add an item at the tail, and return its address for the caller to fill in."""
-    if <size_t>(queue.end - queue.tail) < size:
+    if cython.unlikely(<size_t>(queue.end - queue.tail) < size):
         make_room(queue)
     queue.tail += size
     return queue.tail - size
