@@ -121,6 +121,16 @@ def test_a_gradient_is_known_as_rounded_on_any_scale():
     assert_array_equal(restore(blurred, 8), blurred)
 
 
+def test_a_gradient_in_tiles_or_with_a_hole_does_not_contradict_its_blur(monkeypatch):
+    blurred = blur(np.indices((200, 200)).sum(axis=0) / 8, 8).round()
+    holed = blurred.copy()
+    holed[90, 70] = np.nan
+    assert_allclose(restore(holed, 8), blurred, atol=1)
+    monkeypatch.setattr(tiles, "SIDE", 100)
+    monkeypatch.setattr(tiles, "KERNEL_WIDTHS", 4)
+    assert_allclose(restore(blurred + 0.1, psf=Defocus(6)), blurred + 0.1)
+
+
 def test_the_exact_blur_of_two_tones_is_no_rounded_gradient():
     sharp = 200.0 * (np.indices((128, 128))[1] // 32 % 2)
     blurred = blur(sharp, 1)[1:-1]

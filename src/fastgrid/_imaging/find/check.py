@@ -73,7 +73,7 @@ def checking(
         yield
         weighed = next(pending)
     sharp = restored[window]
-    if weighed is None or np.array_equal(sharp, blurred):
+    if weighed is None or _is_unchanged(sharp, blurred, weighed.evidence.patch):
         return
     repaired = _repaired(blurred, sharp, kernel, weighed.evidence.patch)
     if repaired is not blurred:
@@ -94,6 +94,12 @@ def _weigh(blurred: Floats, kernel: Floats) -> Weighed | None:
         return None
     evidence = Evidence(patch)
     return Weighed(evidence, evidence.support(kernel, ENOUGH_SUPPORT))
+
+
+def _is_unchanged(sharp: Floats, blurred: Floats, patch: Prepared) -> bool:
+    """Whether the solver did no more than fill holes. Mixing two tiles leaves some round-off."""
+    known = ~patch.missing
+    return bool(np.allclose(sharp[known], blurred[known], rtol=1e-14, atol=0))
 
 
 def _repaired(blurred: Floats, sharp: Floats, kernel: Floats, patch: Prepared) -> Floats:

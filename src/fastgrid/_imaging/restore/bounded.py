@@ -17,12 +17,15 @@ from fastgrid._imaging.restore.conjugate_gradients import System, descend
 from fastgrid._imaging.restore.planes import Plane, Spectrum, dot
 
 # These were chosen on the tuning pictures of bench/photographs.py.
+
 # Where S vanishes A does not, quite, so the first steps would overshoot there. This, over the
 # kernel's width, is added to S² in the preconditioner.
 DAMPING = 0.0075
+
 # The cost by which a bounded scene may pass an open one, in noise variances for each unknown of the
-# open border. Crops of a larger picture, which are open, took 1.1 and more.
+# open border.
 ALLOWANCE = 1.0
+
 # What is left to gain is taken as so many times the last step's gain. The steps go on gaining far
 # beyond the frame, so their count says little of it.
 STEPS_TO_COME = 3
@@ -31,8 +34,8 @@ STEPS_TO_COME = 3
 # pass its allowance: by up to 3.3 times on the tuning pictures, at a distance of 45. So a case
 # that is in doubt is solved to a stricter tolerance, and judged again.
 WIDE_KERNEL = 40  # pixels
-DOUBTFUL_EXCESS = 8.0
-DOUBTFUL_STRICTNESS = 20.0
+DOUBTFUL_EXCESS = 8.0  # times the allowance
+DOUBTFUL_STRICTNESS = 20.0  # divides the tolerance
 
 
 class Ends(NamedTuple):
