@@ -1,6 +1,6 @@
 """The best sites of a flat grid that the convolution engine can read where it lies.
 
-The search runs first on sums in float32, which are about twice as quick to make. If their round-off
+The search runs first on sums in float32, which are quicker to make. If their round-off
 leaves too many candidates, it starts again in float64. Either way, direct sums decide.
 """
 
@@ -107,13 +107,13 @@ cdef class SiteSearch:
         self.sum_tiles(float32)
         if self.search.peaks.worst.error == INFINITY:
             return False
-        self.take_sites(shared_budget(&self.search.peaks, self.search.wanted))
+        self.search_within(shared_budget(&self.search.peaks, self.search.wanted))
         return self.search.budget.left > 0
 
     cdef int run_float64(self) except -1:
         self.sum_tiles(float64)
         check_finite(self.search.peaks.plan)
-        return self.take_sites(budget_per_site(&self.search.peaks))
+        return self.search_within(budget_per_site(&self.search.peaks))
 
     cdef int sum_tiles(self, kernel) except -1:
         """Build the index of peaks, with one of the two engines."""
@@ -135,7 +135,7 @@ cdef class SiteSearch:
             peaks.taken_count += 1
         return find_peaks(peaks)
 
-    cdef int take_sites(self, Budget budget) except -1:
+    cdef int search_within(self, Budget budget) except -1:
         cdef Search* search = &self.search
         search.budget = budget
         take_tiles_singly(search.peaks.plan)

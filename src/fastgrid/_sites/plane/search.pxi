@@ -4,7 +4,7 @@ The sums that a tile *shows* have round-off, so they only propose candidates. A 
 gives each candidate its value. A site takes three steps:
 
 1. Sum the cell that shows the most.
-2. Sum every cell that round-off could have put below it unfairly, and keep the highest.
+2. Sum every cell whose true sum could be higher, allowing for round-off, and keep the highest.
 3. Sum the earlier cells that could tie with that one. The rule of ties.pxd picks the site.
 
 On a plateau every cell is a candidate in step 2, so its sums have a budget. When that runs out in
@@ -76,14 +76,15 @@ cdef void take_sites(void* job, Py_ssize_t turn, Worker* worker) noexcept nogil:
     """Stop early if no cell is left, the budget is spent, or a sum is too large."""
     cdef Search* search = <Search*>job
     cdef Site site
-    while find_site(search, &site, worker):
+    while search.found < search.wanted and find_site(search, &site, worker):
         search.sites[search.found] = site
         search.found += 1
-        if search.found == search.wanted or not isfinite(site.highest.sum.value):
+        if not isfinite(site.highest.sum.value):
             return
-        if interrupted(worker):
-            return
-        rule_out_around(&search.peaks, site.winner.cell)
+        if search.found < search.wanted:
+            if interrupted(worker):
+                return
+            rule_out_around(&search.peaks, site.winner.cell)
 
 
 cdef bint find_site(Search* search, Site* site, Worker* worker) noexcept nogil:
