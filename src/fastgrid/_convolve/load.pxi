@@ -1,6 +1,5 @@
 """Load rows of a grid as scalars, whatever type it holds, and gather statistics on the way."""
 
-from fastgrid._convolve.stats cimport reduce_lanes  # no-cython-lint: for those who include this
 from fastgrid._convolve.stats cimport LaneStats, merged, new_lane_stats, observe
 from fastgrid._convolve.tile cimport Tile
 from fastgrid._runtime.buffer cimport Source, cell_at, convert_row, is_plain
