@@ -135,8 +135,8 @@ def deblur(
     else:
         packed = planes.astype(np.float64, order="C")
         out = packed  # The copy is ours, so it is solved in place.
-    peak = inverse.solve(Buffer(packed.reshape(-1, cols)), Buffer(out.reshape(-1, cols)), workers)
-    if math.isnan(peak):  # Some result is not finite.
+    stacks = Buffer(packed.reshape(-1, cols)), Buffer(out.reshape(-1, cols))
+    if not inverse.solve(*stacks, workers):
         check_finite(planes, "blurred")
         raise ValueError("blurred is so large that its inverse overflows float64")
     image = out[0] if axis is None else np.ascontiguousarray(np.moveaxis(out, 0, axis))

@@ -39,7 +39,7 @@ def test_channels_are_separate_pictures(function, axis, rng):
     assert_array_equal(np.moveaxis(found, axis, 0), [function(plane, 1) for plane in planes])
 
 
-@pytest.mark.parametrize("count", [2, 8, 203])
+@pytest.mark.parametrize("count", [2, 8, 203, 1003])
 def test_a_stack_has_the_bits_of_its_images(level, count, rng):
     stack = rng.random((count, 10, 9))
     assert_array_equal(deblur(stack, 1, channel_axis=0), [deblur(image, 1) for image in stack])

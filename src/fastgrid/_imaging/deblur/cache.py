@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 
 class Cache:
-    """It is safe from many threads, and a forked child starts with an empty one."""
+    """An LRU cache. It is safe from many threads, and a forked child starts with it empty."""
 
     def __init__(self, capacity: float) -> None:
         self.capacity = capacity
@@ -21,7 +21,7 @@ class Cache:
     def clear(self) -> None:
         self._lock = allocate_lock()
         self._entries: dict[Hashable, tuple[Any, float]] = {}  # the least recently used first
-        self._newest: tuple[Hashable, Any] = None, None
+        self._newest: tuple[Hashable, Any] = (None, None)  # a key and its value
         self.size = 0.0
 
     def get(self, key: "Hashable") -> "Any":
@@ -32,14 +32,19 @@ class Cache:
             entry = self._entries.pop(key, None)
             if entry is None:
                 return None
-            self._entries[key], self._newest = entry, (key, entry[0])
-            return entry[0]
+            self._entries[key] = entry
+            value, _ = entry
+            self._newest = (key, value)
+            return value
 
     def put(self, key: "Hashable", value: object, size: float) -> None:
         with self._lock:
             if size > self.capacity or key in self._entries:
                 return
-            self._entries[key], self._newest = (value, size), (key, value)
+            self._entries[key] = (value, size)
+            self._newest = (key, value)
             self.size += size
             while self.size > self.capacity:
-                self.size -= self._entries.pop(next(iter(self._entries)))[1]
+                oldest = next(iter(self._entries))
+                _, freed = self._entries.pop(oldest)
+                self.size -= freed

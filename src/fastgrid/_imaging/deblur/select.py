@@ -15,11 +15,18 @@ if TYPE_CHECKING:
     from fastgrid._runtime.buffer import Buffer
 
     class Inverse(Protocol):
+        """What undoes the blur of one shape at one distance."""
+
         growth: float  # the most that unit noise in a blur grows to; -1 if proved singular
 
         def solve(
             self, blurred: Buffer, out: Buffer, workers: int | None, unit: float = 0, /
-        ) -> float: ...
+        ) -> bool:
+            """Deblur images that lie one after another, and say whether every result is finite.
+
+            `out` may be `blurred`. Give `unit` if the results will be rounded to multiples of it,
+            so that values near a tie are settled.
+            """
 else:
     elimination = Kernel("fastgrid._imaging.deblur.elimination")
 
@@ -61,28 +68,39 @@ def _cheapest(rows: int, cols: int, distance: int) -> tuple[str, float]:
     work, size = elimination.cost(rows, cols, distance)
     if rows * cols <= ALWAYS_ELIMINATE_CELLS:
         return "eliminate", size
-
-    down, across = (rows + 1) // 2, (cols + 1) // 2
-    block, down, across = down * across, down + distance // 2, across + distance // 2
-    frame = (down + across) * (distance // 2)
-    frame_work = 4 * frame**3 / 3 + 40 * down * across * (down + across)
-    frame_size = 32 * frame**2 + 32 * (down**2 + across**2) + 128 * down * across
-    methods = [
-        (work, "eliminate", size),
-        (LAPACK_START + frame_work / LAPACK_SPEED, "frame", frame_size),
-        (
-            LAPACK_START + 4 * block**3 / 3 / LAPACK_SPEED,
-            "dense",
-            32 * block * (block + 2 * block**0.5),
-        ),
-    ]
-    fitting = [method for method in methods if method[2] <= MAX_FACTOR_BYTES]
+    costs = {
+        "eliminate": (work, size),
+        "frame": _frame_cost(rows, cols, distance),
+        "dense": _dense_cost(rows, cols),
+    }
+    fitting = [method for method, (_, size) in costs.items() if size <= MAX_FACTOR_BYTES]
     if not fitting:
         raise ValueError(
             f"an exact inverse for {rows} rows by {cols} columns at distance {distance} is past "
             f"the limit of {MAX_FACTOR_BYTES / 2**30:g} GiB of factors; use restore"
         )
-    return min(fitting)[1:]
+    fastest = min(fitting, key=costs.__getitem__)
+    return fastest, costs[fastest][1]
+
+
+def _frame_cost(rows: int, cols: int, distance: int) -> tuple[float, float]:
+    """The time, in our multiplies, and the bytes of the capacitance method's four blocks."""
+    thickness = distance // 2
+    down = (rows + 1) // 2 + thickness
+    across = (cols + 1) // 2 + thickness
+    loads = (down + across) * thickness
+    factoring = 4 * loads**3 / 3
+    transforms = 40 * down * across * (down + across)
+    doubles = 4 * loads**2 + 4 * (down**2 + across**2) + 16 * down * across
+    return LAPACK_START + (factoring + transforms) / LAPACK_SPEED, 8 * doubles
+
+
+def _dense_cost(rows: int, cols: int) -> tuple[float, float]:
+    """The same for four dense blocks."""
+    unknowns = ((rows + 1) // 2) * ((cols + 1) // 2)
+    factoring = 4 * unknowns**3 / 3
+    doubles = 4 * unknowns * (unknowns + 2 * unknowns**0.5)
+    return LAPACK_START + factoring / LAPACK_SPEED, 8 * doubles
 
 
 def factor(method: str, rows: int, cols: int, distance: int, workers: int | None) -> "Inverse":

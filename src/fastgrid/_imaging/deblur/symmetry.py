@@ -1,6 +1,9 @@
-"""K commutes with both flips, so it splits into four blocks, even or odd along each axis."""
+"""What the methods for large pictures share: the split into blocks, and SciPy's linear algebra.
 
-import itertools
+The blur's matrix K commutes with both flips, so it splits into four blocks, even or odd along each
+axis. A sign of 1 stands for even, and -1 for odd.
+"""
+
 import math
 
 import numpy as np
@@ -9,28 +12,33 @@ from scipy.linalg.lapack import dgetrf, dgetrs
 
 from fastgrid._arguments.arrays import Floats
 
-SIGNS = list(itertools.product((1, -1), repeat=2))
+Signs = tuple[int, int]  # down and across
+SIGNS = [(1, 1), (1, -1), (-1, 1), (-1, -1)]
 
 
 def matmul(a: Floats, b: Floats) -> Floats:
     """a @ b. NumPy's wheels bring a second BLAS, whose threads would fight with SciPy's."""
-    a_flipped, b_flipped = not a.flags.c_contiguous, not b.flags.c_contiguous
-    product: Floats = dgemm(
-        1.0, b if b_flipped else b.T, a if a_flipped else a.T, trans_a=b_flipped, trans_b=a_flipped
-    )
+    # BLAS takes Fortran order, in which a C array is its transpose. So find b.T @ a.T, uncopied.
+    flips_a = not a.flags.c_contiguous
+    flips_b = not b.flags.c_contiguous
+    left = b if flips_b else b.T
+    right = a if flips_a else a.T
+    product: Floats = dgemm(1.0, left, right, trans_a=flips_b, trans_b=flips_a)
     return product.T
 
 
 def half_side(side: int, sign: int) -> int:
-    return (side + (sign > 0)) // 2
+    """Only the even part has the middle cell."""
+    return (side + 1) // 2 if sign > 0 else side // 2
 
 
 def fold(array: Floats, sign: int) -> Floats:
     """The even or odd part of the rows, in an orthonormal basis, transposed."""
     half = half_side(len(array), sign)
-    folded = (np.add if sign > 0 else np.subtract)(array[:half], array[::-1][:half])
+    combine = np.add if sign > 0 else np.subtract
+    folded = combine(array[:half], array[::-1][:half])
     folded *= math.sqrt(0.5)
-    folded[len(array) // 2 :] *= math.sqrt(0.5)
+    folded[len(array) // 2 :] *= math.sqrt(0.5)  # A middle row was added to itself.
     return folded.T
 
 
@@ -47,7 +55,7 @@ def unfold(even: Floats, odd: Floats) -> Floats:
 
 
 class LU:
-    """The LU factors of a symmetric matrix, which they overwrite."""
+    """The LU factors of a symmetric matrix, which they overwrite. A call solves with them."""
 
     def __init__(self, matrix: Floats) -> None:
         self.lu, self.pivots, zero_pivot = dgetrf(matrix.T, overwrite_a=True)
