@@ -32,7 +32,6 @@ KERNELS = {
     "_convolve/float32": Build(EVERY_LEVEL, single=True, fused=True),
     "_convolve/float64": Build(EVERY_LEVEL, fused=True),
     "_sites/globe/sums": Build(EVERY_LEVEL, fused=True),
-    "_io/cases": Build(("baseline", "avx512")),  # its 64-bit multiplies fill no AVX2 vector
     "_imaging/restore/transform": Build(EVERY_LEVEL, single=True, fused=True),
     "_imaging/deblur/elimination": Build(EVERY_LEVEL),
     "_sites/cover/coverage": Build(EVERY_LEVEL),

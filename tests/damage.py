@@ -7,7 +7,7 @@ from PIL import Image
 
 from fastgrid import geo
 from fastgrid._io import formats, rasters, ros, tables  # noqa: F401  (for the fuzzer to see)
-from fastgrid.cli._stdin import reader
+from fastgrid._io.cases import Cases
 
 SAMPLES = {
     "cases": [
@@ -40,7 +40,7 @@ def read_cases(text, command="xm", chunk=1 << 30):
     dtype = np.uint8 if command == "reach" else np.float64
     return [
         (np.frombuffer(grid.memory(), dtype).reshape(grid.shape).tolist(), parameter)
-        for grid, parameter in reader.Cases(lambda buffer: stream.readinto(buffer[:chunk]), command)
+        for grid, parameter in Cases(lambda buffer: stream.readinto(buffer[:chunk]), command)
     ]
 
 

@@ -50,7 +50,7 @@ __all__ = [
     "removal_route",
     "restore",
 ]
-_HOMES = {
+_NAMES_BY_MODULE = {
     "sites": "Cover Site best_site best_sites cover disk_mean disk_sum",
     "imaging": "Defocus Gaussian Motion NotUniqueError Shake blur deblur find_blur restore",
     "obstacles": "UNREACHABLE Pair Route farthest_pair removal_costs removal_route",
@@ -58,13 +58,15 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
+    from importlib import import_module
+
     if name == "geo":
-        return __import__("fastgrid.geo", fromlist=["Plan"])
-    if name not in __all__:
-        raise AttributeError(f"module 'fastgrid' has no attribute {name!r}")
-    home = next(module for module, names in _HOMES.items() if name in names.split())
-    globals()[name] = getattr(__import__(f"fastgrid.{home}", fromlist=[name]), name)
-    return globals()[name]
+        return import_module("fastgrid.geo")
+    for module, names in _NAMES_BY_MODULE.items():
+        if name in names.split():
+            globals()[name] = getattr(import_module(f"fastgrid.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'fastgrid' has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -14,8 +14,9 @@ MAX_PLACES = 2**24
 MAX_PIXELS = 2**28
 # A side of an obstacle map: a coordinate times a direction must fit 32 bits.
 MAX_MAP_SIDE = 2**28
-# The states of a route within a budget, which take 12 bytes each: so many, and so many more for
-# each cell reached. Finding a bound that prunes them costs about as much as the second figure.
+# A search within a budget keeps states, each a cell with a count of removals, of 12 bytes. It may
+# keep the first number of them, plus the second for each cell that it has reached. Finding a bound
+# that prunes them costs about as much as the second.
 MAX_ROUTE_STATES = 2**24
 ROUTE_STATES_PER_CELL = 12
 # Cells in a quarter of the disk or diamond, once it is cut to the grid.

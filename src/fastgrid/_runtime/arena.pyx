@@ -9,56 +9,85 @@ from fastgrid._runtime.simd cimport FASTGRID_CHECKED, exchange, prefer_huge_page
 
 
 # Fresh pages cost about as much as a transform of them, so freed blocks of middling size wait
-# here for the next call: a few of each power of two, 36 MB in all.
+# here for the next call: a few of each size class, 36 MB in all. Class k holds 2^k bytes.
 cdef enum:
-    SMALLEST_KEPT = 15
-    LARGEST_KEPT = 23
+    SMALLEST_CLASS = 15
+    LARGEST_CLASS = 23
+    NO_CLASS = 0  # of a block that is not to be kept
     SPARES = 4  # or half as many of a huge page and up
     CACHE_LINE = 64
     HUGE_PAGE = 1 << 21
 
-cdef void* spare[LARGEST_KEPT + 1][SPARES]
+cdef void* spare[LARGEST_CLASS + 1][SPARES]
 
-cdef struct Header:
-    void* older
-    int size_class  # 0 if the block is not to be kept
+cdef struct Header:  # at the start of each block
+    void* older  # the arena's block before this one
+    int size_class
+
+
+cdef int class_of(size_t size) noexcept:
+    cdef int size_class = SMALLEST_CLASS
+    if FASTGRID_CHECKED or not 1 << (SMALLEST_CLASS - 1) < size <= 1 << LARGEST_CLASS:
+        return NO_CLASS
+    while size > <size_t>1 << size_class:
+        size_class += 1
+    return size_class
 
 
 cdef inline int spares_of(int size_class) noexcept:
-    return (SPARES if 1 << size_class < HUGE_PAGE else SPARES // 2) if size_class else 0
+    if size_class == NO_CLASS:
+        return 0
+    return SPARES if 1 << size_class < HUGE_PAGE else SPARES // 2
 
 
-cdef void* allocate(void** newest, Py_ssize_t count, Py_ssize_t size, bint dense) except NULL:
-    if <double>count * size > 2.0 ** 62:
+cdef Header* take_spare(int size_class) noexcept:
+    """NULL if there is none."""
+    cdef void* block
+    cdef int k
+    for k in range(spares_of(size_class)):
+        block = exchange(&spare[size_class][k], NULL)
+        if block != NULL:
+            return <Header*>block
+    return NULL
+
+
+cdef void release(Header* header) noexcept:
+    """The block becomes the first spare of its class. If they were full, the oldest is freed."""
+    cdef int k, size_class = header.size_class
+    for k in range(spares_of(size_class)):
+        header = <Header*>exchange(&spare[size_class][k], header)
+        if header == NULL:
+            return
+    free(header)
+
+
+cdef inline void* start_of(Header* header, size_t alignment) noexcept:
+    return <void*>((<uintptr_t>(header + 1) + alignment - 1) & ~(alignment - 1))
+
+
+cdef void* allocate(void** newest, Py_ssize_t count, Py_ssize_t item_size,
+                    bint is_dense) except NULL:
+    """A dense block is one that will be written all through."""
+    if <double>count * item_size > 2.0 ** 62:
         raise MemoryError
-    cdef size_t needed = count * size
-    cdef int k, size_class = 0
-    cdef Header* header = NULL
-    if dense and not FASTGRID_CHECKED and 1 << (SMALLEST_KEPT - 1) < needed <= 1 << LARGEST_KEPT:
-        size_class = SMALLEST_KEPT
-        while needed > <size_t>1 << size_class:
-            size_class += 1
-        needed = <size_t>1 << size_class
-        for k in range(spares_of(size_class)):
-            if header == NULL:
-                header = <Header*>exchange(&spare[size_class][k], NULL)
+    cdef size_t size = count * item_size
+    cdef int size_class = class_of(size) if is_dense else NO_CLASS
+    if size_class != NO_CLASS:
+        size = <size_t>1 << size_class
+    cdef size_t alignment = HUGE_PAGE if is_dense and size >= HUGE_PAGE else CACHE_LINE
+    if FASTGRID_CHECKED:  # Slack after a block would hide an overrun from a sanitizer.
+        alignment = 1
 
-    cdef size_t alignment = HUGE_PAGE if dense and needed >= HUGE_PAGE else CACHE_LINE
-    # Slack after a block would hide an overrun from a sanitizer, so checked builds have none.
-    cdef size_t slack = 0 if FASTGRID_CHECKED else alignment
-    cdef bint fresh = header == NULL
-    if fresh:
-        header = <Header*>malloc(sizeof(Header) + slack + needed)
+    cdef Header* header = take_spare(size_class)
+    if header == NULL:
+        header = <Header*>malloc(sizeof(Header) + alignment - 1 + size)
         if header == NULL:
             raise MemoryError
-    header.older, header.size_class = newest[0], size_class
+        if alignment == HUGE_PAGE:
+            prefer_huge_pages(start_of(header, alignment), size)
+    header[0] = Header(newest[0], size_class)
     newest[0] = header
-    if FASTGRID_CHECKED:
-        return header + 1
-    cdef void* start = <void*>((<uintptr_t>(header + 1) + alignment - 1) & ~(alignment - 1))
-    if fresh and alignment == HUGE_PAGE:
-        prefer_huge_pages(start, needed)
-    return start
+    return start_of(header, alignment)
 
 
 @cython.freelist(8)
@@ -76,11 +105,7 @@ cdef class Arena:
 
     def __dealloc__(self):
         cdef Header* header
-        cdef int k, size_class
         while self.newest != NULL:
             header = <Header*>self.newest
-            self.newest, size_class = header.older, header.size_class
-            for k in range(spares_of(size_class)):  # The newest goes first, and the oldest out.
-                if header != NULL:
-                    header = <Header*>exchange(&spare[size_class][k], header)
-            free(header)
+            self.newest = header.older
+            release(header)

@@ -18,7 +18,7 @@ from fastgrid._runtime.simd cimport ceil_div
 cdef enum Kind:
     FLOAT64, FLOAT32, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, BOOL
 
-cdef enum Layer:
+cdef enum Layer:  # what a kernel sees when it reads the cells
     VALUES
     PRESENCE  # 1 where a cell has data, else 0
     MAGNITUDES
@@ -28,7 +28,7 @@ cdef struct Strided:
     char* data
     Py_ssize_t row_stride, col_stride  # in bytes
 
-cdef struct Source:
+cdef struct Source:  # a Buffer, as code without the GIL takes it
     Py_ssize_t rows, cols
     Kind kind
     Strided cells
@@ -36,7 +36,7 @@ cdef struct Source:
     Layer layer
     double ceiling
 
-cdef union Bits:
+cdef union Bits:  # the two readings of a double
     uint64_t word
     double number
 

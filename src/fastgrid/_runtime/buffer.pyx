@@ -7,12 +7,17 @@ start-up, which costs `fastgrid reach` more than its search does.
 from cpython.buffer cimport PyBUF_RECORDS_RO, PyBUF_WRITE, PyBuffer_Release, PyObject_GetBuffer
 from cpython.memoryview cimport PyMemoryView_FromMemory
 
+from fastgrid._runtime.simd cimport lowest_bit
+
+
 cdef Py_ssize_t[11] ITEM_SIZES = [8, 4, 1, 2, 4, 8, 1, 2, 4, 8, 1]  # by Kind
 
 
 cdef Kind kind_of(const Py_buffer* buffer) except *:
-    cdef const char* code = buffer.format + (buffer.format[0] in b"@=")
-    cdef int width = (buffer.itemsize > 1) + (buffer.itemsize > 2) + (buffer.itemsize > 4)
+    cdef const char* code = buffer.format
+    if code[0] in b"@=":  # native byte order
+        code += 1
+    cdef int doublings = lowest_bit(buffer.itemsize)  # Each integer kind is twice the last.
     if code[0] in b"dg" and buffer.itemsize == 8:  # On Windows a long double is a double.
         return FLOAT64
     if code[0] == b"f":
@@ -20,9 +25,9 @@ cdef Kind kind_of(const Py_buffer* buffer) except *:
     if code[0] == b"?":
         return BOOL
     if code[0] in b"bhilq":
-        return <Kind>(INT8 + width)
+        return <Kind>(INT8 + doublings)
     if code[0] in b"BHILQ":
-        return <Kind>(UINT8 + width)
+        return <Kind>(UINT8 + doublings)
     raise TypeError(f"no kernel reads buffers of format {buffer.format.decode()!r}")
 
 
@@ -47,16 +52,18 @@ cdef class Buffer:
             <char*>self.buffer.buf, self.buffer.strides[0], self.buffer.strides[1]
         )
         if mask is not None:
-            self.owner, self.source.mask = mask, mask.source.cells
+            self.owner = mask
+            self.source.mask = mask.source.cells
 
     @staticmethod
     cdef Buffer wrap(object owner, void* data, Py_ssize_t rows, Py_ssize_t cols, Kind kind):
         """View row-major memory that `owner` keeps alive."""
         cdef Buffer grid = Buffer.__new__(Buffer)
+        cdef Py_ssize_t size = ITEM_SIZES[<int>kind]
         grid.owner = owner
-        grid.source.rows, grid.source.cols, grid.source.kind = rows, cols, kind
-        grid.source.cells = Strided(<char*>data, cols * ITEM_SIZES[<int>kind],
-                                    ITEM_SIZES[<int>kind])
+        grid.source.rows, grid.source.cols = rows, cols
+        grid.source.kind = kind
+        grid.source.cells = Strided(<char*>data, cols * size, size)
         return grid
 
     cdef void* packed(self, Kind kind) except NULL:
@@ -67,8 +74,9 @@ cdef class Buffer:
         """The same, where each row starts `pitch` cells after the last."""
         cdef const Source* source = &self.source
         cdef Py_ssize_t size = ITEM_SIZES[<int>kind]
-        if (source.kind != kind or (source.cols > 1 and source.cells.col_stride != size)
-                or (source.rows > 1 and source.cells.row_stride != pitch * size)):
+        cdef bint cols_fit = source.cols <= 1 or source.cells.col_stride == size
+        cdef bint rows_fit = source.rows <= 1 or source.cells.row_stride == pitch * size
+        if not (source.kind == kind and cols_fit and rows_fit):
             raise TypeError("this kernel needs contiguous rows of its own type")
         return source.cells.data
 
@@ -79,7 +87,8 @@ cdef class Buffer:
     def transposed(self):
         cdef Buffer result = Buffer.__new__(Buffer)
         cdef Source* source = &result.source
-        result.owner, source[0] = self, self.source
+        result.owner = self
+        source[0] = self.source
         source.rows, source.cols = source.cols, source.rows
         source.cells = Strided(source.cells.data, source.cells.col_stride, source.cells.row_stride)
         source.mask = Strided(source.mask.data, source.mask.col_stride, source.mask.row_stride)
@@ -93,10 +102,9 @@ cdef class Buffer:
 
     def memory(self):
         """A writable view of a contiguous grid's memory, for as long as the grid is kept."""
-        return PyMemoryView_FromMemory(
-            <char*>self.packed(self.source.kind),
-            self.source.rows * self.source.cols * ITEM_SIZES[<int>self.source.kind], PyBUF_WRITE
-        )
+        cdef Kind kind = self.source.kind
+        cdef Py_ssize_t size = self.source.rows * self.source.cols * ITEM_SIZES[<int>kind]
+        return PyMemoryView_FromMemory(<char*>self.packed(kind), size, PyBUF_WRITE)
 
     def __dealloc__(self):
         PyBuffer_Release(&self.buffer)

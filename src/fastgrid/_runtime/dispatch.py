@@ -16,7 +16,7 @@ if WORKERS and not (WORKERS.isdecimal() and int(WORKERS) > 0):
 
 
 class Kernel:
-    """Stands for the module `name`, which is loaded at its first use."""
+    """Stands for the compiled module `name`, whose best build is loaded at its first use."""
 
     def __init__(self, name: str) -> None:
         self.__name__ = name

@@ -7,6 +7,10 @@ import sys
 
 from fastgrid import __version__
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import ModuleType
+
 HELP = """\
 usage: fastgrid COMMAND [ARGUMENTS]
        fastgrid --version
@@ -32,7 +36,8 @@ COMMANDS = (*STDIN_COMMANDS, "within", "sites", "cover", "blur", "restore", "rou
 
 def main(argv: list[str] | None = None) -> int:
     """Run a command, and return its exit status."""
-    name, *arguments = (sys.argv[1:] if argv is None else argv) or [""]
+    words = sys.argv[1:] if argv is None else argv
+    name, *arguments = words or [""]
     if sys.stderr is None:  # `print` would take that for standard output
         sys.stderr = open(os.devnull, "w")  # noqa: SIM115
     if sys.stdout is None:
@@ -44,16 +49,13 @@ def main(argv: list[str] | None = None) -> int:
         try:
             return _run(name, arguments)
         finally:
-            if argv is None:  # the process is about to end, and saves a tenth by skipping cycles
+            if argv is None:  # Python's last search for cycles would add a tenth to a short run.
                 gc.freeze()
             sys.stdout.flush()
     except KeyboardInterrupt:
         return 130
     except (ValueError, OSError, MemoryError) as error:
-        try:
-            sys.stdout.flush()
-        except OSError:  # Python would try again at exit, and complain
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _flush_or_discard_output()
         if _is_closed_pipe(error):
             return 0
         print(f"fastgrid {name}: {_cause(error)}", file=sys.stderr)
@@ -66,20 +68,32 @@ def _run(name: str, arguments: list[str]) -> int:
             from fastgrid.cli._options import unwind_on_termination
 
             unwind_on_termination()
-        __import__(f"fastgrid.cli.{name}", fromlist=["main"]).main(arguments)
+        _module_of(name).main(arguments)
     elif name == "--version":
         from fastgrid._runtime.dispatch import LEVEL
         from fastgrid._runtime.threads import thread_count
 
         print(f"fastgrid {__version__} (SIMD {LEVEL}, workers {thread_count(None)})")
     elif name in ("-h", "--help"):
-        modules = (__import__(f"fastgrid.cli.{n}", fromlist=["HELP"]) for n in STDIN_COMMANDS)
-        print(HELP, *(module.HELP for module in modules), sep="\n", end="")
+        formats = [_module_of(command).HELP for command in STDIN_COMMANDS]
+        print(HELP, *formats, sep="\n", end="")
     else:
         fault = f"unknown command {name!r}" if name else "no command given"
         print(f"fastgrid: {fault}; choose from {', '.join(COMMANDS)}, or --help", file=sys.stderr)
         return 2
     return 0
+
+
+def _module_of(command: str) -> "ModuleType":
+    return __import__(f"fastgrid.cli.{command}", fromlist=["main"])  # `importlib` loads slowly
+
+
+def _flush_or_discard_output() -> None:
+    """Python would try a failed write again at exit, and complain."""
+    try:
+        sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _is_closed_pipe(error: Exception) -> bool:

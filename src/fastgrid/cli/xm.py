@@ -20,18 +20,15 @@ usage: fastgrid xm [FILE]
 ERROR = 6 * 2.0**-53
 
 
-def answer(grid: Buffer, radius: float, workers: int | None = None) -> bytes:
+def answer(grid: Buffer, radius: float) -> bytes:
     disk = DiskStencil(grid.shape, radius)
     disk.weigh("inverse")
-    search = choose(grid, disk, workers)
-    if not (values := search.sites(lambda row, col, value: value)):  # every sum is -inf
+    search = choose(grid, disk, None)
+    values = search.sites(lambda row, col, value: value)
+    if not values:  # Every sum is -inf.
         raise ValueError("a sum is too large for float64")
     return site_line(values[0], ERROR * search.details()[0][0])
 
 
-def answer_on_one_thread(grid: Buffer, radius: float) -> bytes:
-    return answer(grid, radius, 1)
-
-
 def main(arguments: list[str]) -> None:
-    serve("xm", HELP, arguments, lambda write: OneByOne(answer, write), answer_on_one_thread)
+    serve("xm", HELP, arguments, lambda write: OneByOne(answer, write), overlaps=True)
