@@ -5,8 +5,9 @@ import re
 import sys
 
 import cpus
+import manual
 import races
-from results import KEPT, ROOT, load, shared
+from results import KEPT, load, shared
 from tables import duration, number, table
 
 
@@ -37,7 +38,8 @@ def cautions(results):
         yield "THE CODE MAY DIFFER: it was not that of a known commit."
     if len({result.machine.get("seed") for result in results} - {None}) > 1:
         yield "THE SEEDS DIFFER, so the inputs did too."
-    count, totals = len(shared(results)), [len(result.points) for result in results]
+    count = len(shared(results))
+    totals = [len(result.points) for result in results]
     if count < max(totals):
         yield f"These results share {count} points, of {', '.join(map(str, totals))}."
 
@@ -62,7 +64,9 @@ def report(results, points=False):
     parts = [machines(results)]
     if len(results) > 1:
         parts += cautions(results)
-    for group in [results] if shared(results) else ([result] for result in results):
+    # Results that share no point are shown one after another.
+    groups = [results] if shared(results) else [[result] for result in results]
+    for group in groups:
         if shared(group):
             parts.append(every_point(group) if points else kind_of(group).summary(group))
     return "\n\n".join(parts)
@@ -90,32 +94,14 @@ def draw(results, path):
     figure.savefig(path, dpi=80)
 
 
-def rewrite(path, **parts):
-    """Replace what lies between <!-- NAME --> and <!-- end -->."""
-    text = path.read_text(encoding="utf-8")
-    for name, part in parts.items():
-        compact = re.sub("-{4,}", "---", re.sub(" +", " ", part))
-        pattern = f"(?s)(?<=<!-- {name} -->\n).*?(?=<!-- end -->)"
-        text, found = re.subn(pattern, f"{compact}\n", text, count=1)
-        if not found:
-            raise SystemExit(f"{path} has no <!-- {name} --> with an <!-- end --> after it")
-    path.write_text(text, encoding="utf-8")
-
-
 def write_docs(results):
     """The fullest result of each kind."""
-    page = ROOT / "docs" / "performance.md"
     results = sorted(results, key=lambda result: len(result.points))
     fullest = {kind_of([result]): result for result in results}
     if cpus in fullest:
-        rewrite(page, cpus=report([fullest[cpus]]))
+        manual.rewrite(manual.PAGE, cpus=report([fullest[cpus]]))
     if races in fullest:
-        info = fullest[races].machine
-        versions = {"Python": info["python"], **info["libraries"]}
-        libraries = ", ".join(map(" ".join, versions.items()))
-        rewrite(page, races=f"{report([fullest[races]])}\n\nWith {libraries}.")
-        rewrite(ROOT / "README.md", headline=races.headline(fullest[races]))
-        draw([fullest[races]], ROOT / "docs" / "images" / "performance.png")
+        manual.write_races(fullest[races], machines([fullest[races]]))
 
 
 def load_all(paths):
@@ -154,10 +140,12 @@ def main(arguments=None):
         draw(results, options.chart)
     if options.docs:
         write_docs(results)
-    if options.fail_slower is not None and (faults := list(slower(results, options.fail_slower))):
+    if options.fail_slower is None:
+        return 0
+    faults = list(slower(results, options.fail_slower))
+    if faults:
         print("", *faults, sep="\n")
-        return 1
-    return 0
+    return 1 if faults else 0
 
 
 if __name__ == "__main__":

@@ -5,19 +5,6 @@ from statistics import geometric_mean
 from results import shared
 from tables import duration, number, table
 
-HEADLINE = [
-    "fastgrid xm",
-    "fastgrid deblur",
-    "fastgrid reach",
-    "disk_sum, 250×250 and up",
-    "best_site",
-    "cover, up to 1,500 cells",
-    "blur",
-    "restore, 512×512",
-    "removal_costs",
-    "removal_route, all lengths",
-]
-
 
 def by_group(results):
     """For each group, each result's list of the points that all of them have."""
@@ -32,6 +19,16 @@ def by_group(results):
 
 def misses(point):
     return point.figure < point.at_least if point.at_least else point.figure > point.at_most
+
+
+def misses_mean(points):
+    _, mean, _ = spread(points)
+    return len(points) > 1 and mean < (points[0].mean or 0)
+
+
+def speed(figure, point):
+    """The peer's time over ours. A point with an upper target holds the inverse."""
+    return figure if point.at_least else 1 / figure
 
 
 def target(point):
@@ -58,7 +55,7 @@ def cell(points):
         text += f" ({duration(mean_seconds(points))})"
     if missed := sum(map(misses, points)):
         text += " **missed**" + (f" at {missed}" if len(points) > 1 else "")
-    if len(points) > 1 and spread(points)[1] < (points[0].mean or 0):
+    if misses_mean(points):
         text += " **mean missed**"
     return text
 
@@ -90,20 +87,6 @@ def summary(results):
     return table(["Work", "Against", "Target", "Points", *titles(results)], rows)
 
 
-def headline(result):
-    def figure(points, which):
-        return number(spread(points)[which]) + ("×" if points[0].at_least else "× its time")
-
-    groups, info = by_group([result]), result.machine
-    rows = [
-        [name, peers(points), duration(mean_seconds(points)), figure(points, 0), figure(points, 1)]
-        for name in HEADLINE
-        for points in groups[name]
-    ]
-    where = f"{info['cpu']['brand']}, {info['threads']} cores, {info['simd']}"
-    return table([f"Work ({where})", "Against", "Mean time", "Worst", "Mean"], rows)
-
-
 def chart(results, figure):
     timed = {name: columns for name, columns in by_group(results).items() if columns[0][0].peer}
     figure.set_size_inches(12, 1.5 + 0.3 * len(timed))
@@ -112,7 +95,7 @@ def chart(results, figure):
     for k, result in enumerate(results):
         points = [(row, p) for row, columns in enumerate(timed.values()) for p in columns[k]]
         rows = [row + 0.6 * ((k + 0.5) / len(results) - 0.5) for row, _ in points]
-        speeds = [p.figure if p.at_least else 1 / p.figure for _, p in points]
+        speeds = [speed(p.figure, p) for _, p in points]
         colour = f"C{2 * k}"  # the even ones are far from red
         ratios.scatter(speeds, rows, 16, colour, label=result.name)
         times.scatter([p.seconds for _, p in points], rows, 16, colour)

@@ -119,10 +119,20 @@ def test_a_race_is_read_from_its_two_times(bench):
     assert bench("races").spread([point, point._replace(figure=1)]) == pytest.approx((0.01, 0.1, 1))
 
 
+def test_the_manual_gives_ratios_in_words(bench):
+    point = bench("results").Point("blur", None, 1e-3, peer="cv2.filter2D", figure=8, at_least=2)
+    points = [point, point._replace(figure=0.5)]
+    words = ["work", "OpenCV", "2.00× as fast", "2.00× as long"]
+    assert bench("manual").row("work", points) == words
+    assert bench("manual").target(points).endswith("**missed** at 1 of 2")
+    slower = point._replace(figure=3, at_least=None, at_most=4)
+    assert bench("manual").row("work", [slower])[2] == "3.00× as long"
+
+
 def test_a_missing_marker_is_an_error(bench, tmp_path):
     page = tmp_path / "page.md"
     page.write_text("<!-- a -->\n<!-- end -->\nkept\n<!-- end -->\n")
-    bench("compare").rewrite(page, a="new")
+    bench("manual").rewrite(page, a="new")
     with pytest.raises(SystemExit, match="no <!-- b -->"):
-        bench("compare").rewrite(page, a="newer", b="table")
+        bench("manual").rewrite(page, a="newer", b="table")
     assert page.read_text() == "<!-- a -->\nnew\n<!-- end -->\nkept\n<!-- end -->\n"

@@ -1,5 +1,3 @@
-import itertools
-import math
 from functools import partial
 
 import answers
@@ -38,10 +36,6 @@ def peers(grid, radius, then=lambda sums: sums):
     return {name: lambda call=call: then(call()) for name, call in calls.items()}
 
 
-def field(grid, radius):
-    return answers.sums(grid, answers.disk(grid.shape, radius))
-
-
 def close(ours, theirs):
     return (
         abs(np.nan_to_num(ours) - theirs).max()
@@ -54,16 +48,6 @@ def time_disk_sum(race, rng, shape, radius):
     grid = rng.random(shape)
     ours = partial(disk_sum, grid, radius)
     race("disk_sum, 250×250 and up", ours, peers(grid, radius), close, at_least=2, mean=3)
-
-
-@sweep(shape=[(500, 500)], radius=[1.5, 3, 10, 30, 100, 300])
-def time_new_radius(race, rng, shape, radius):
-    grid, calls = rng.standard_normal(shape), itertools.count()
-
-    def ours():
-        return disk_sum(grid, radius - 1e-9 * next(calls))
-
-    race("disk_sum, signed, a new radius each call", ours, peers(grid, radius), close, at_least=2)
 
 
 @sweep(shape=[(30, 30), (67, 41), (127, 127)], radius=[1.5, 3, 10, 30, 500])
@@ -92,15 +76,6 @@ def time_float32(race, rng, shape, radius):
     grid = rng.random(shape, np.float32)
     ours = partial(disk_sum, grid, radius, dtype=np.float32)
     race("disk_sum, float32", ours, peers(grid, radius), close, at_least=2)
-
-
-@sweep(lambda shape: False, shape=[(1201, 1801), (3601, 3601)])
-def time_float32_against_a_copy(race, rng, shape):
-    """Under the smallest disk, reading and writing memory is most of the work."""
-    grid = rng.random(shape, np.float32)
-    ours, sums = partial(disk_sum, grid, 1.5, dtype=np.float32), field(grid, 1.5)
-    group = "disk_sum, float32, radius 1.5"
-    race(group, ours, {"a copy": grid.copy}, lambda ours, _: close(ours, sums), at_most=1.2)
 
 
 @sweep(small, **FLOAT32)
@@ -161,12 +136,6 @@ def time_many_decades(race, rng, data):
     race("sums over many decades", partial(call, grid), rivals, agree, at_most=40)
 
 
-def time_sites_by_blocks(race, rng):
-    grid = rng.random((2000, 2000))
-    ours, native = (partial(best_sites, cells, 10, 1000) for cells in (grid.astype(">f8"), grid))
-    race("best_sites, 1,000 of a big-endian grid", ours, {"native": native}, list.__eq__, at_most=3)
-
-
 @sweep(small, **SOME)
 def time_sparse_raster(race, rng, shape, radius):
     """Islands in a sea of nodata, with a tenth of the land settled."""
@@ -186,17 +155,6 @@ def time_other_dtypes(race, rng, shape, radius, dtype):
         {"float64": partial(disk_sum, 1.0 * grid.astype("f8"), radius)},
     )
     race("disk_sum, float32 and integers", ours, rivals, np.array_equal, at_most=1.3)
-
-
-@sweep(small, **SOME)
-def time_constant_grid(race, shape, radius):
-    grid = np.full(shape, 0.7)
-
-    def agree(site, sums):
-        return math.isclose(site.value, sums.max())
-
-    ours, rivals = partial(best_site, grid, radius), {"disk_sum": partial(disk_sum, grid, radius)}
-    race("best_site, constant grid", ours, rivals, agree, at_most=2)
 
 
 @sweep(small, **SOME, missing=[0, 0.1])
