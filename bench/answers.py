@@ -93,7 +93,8 @@ def removal_graph(obstacles, walls=None):
     leaves, enters, _ = steps(obstacles)
     if walls is not None:
         is_open = ~walls.flat[enters]
-        leaves, enters = leaves[is_open], enters[is_open]
+        leaves = leaves[is_open]
+        enters = enters[is_open]
     return sparse.csr_array(
         (obstacles.flat[enters] + STEP, (leaves, enters)), (obstacles.size,) * 2
     )
@@ -138,7 +139,8 @@ def shortest(obstacles, start, goal, diagonal, budget=0):
     Each search starts from an extra node, which leads to where the last one could remove one more.
     """
     leaves, enters, lengths = steps(obstacles, diagonal)
-    removes, extra = obstacles.flat[enters], obstacles.size
+    removes = obstacles.flat[enters]
+    extra = obstacles.size
     seeds = np.full(obstacles.size, np.inf)
     seeds[np.ravel_multi_index(start, obstacles.shape)] = 0
     for _ in range(budget + 1):

@@ -15,9 +15,11 @@ class Speed(NamedTuple):
 def speeds_of(result):
     """By work."""
     times = {(p.group, p.level, p.threads): p.seconds for p in result.points.values() if p.level}
-    widest, speeds = result.machine["simd"], {}
+    widest = result.machine["simd"]
+    speeds = {}
     for work, _, _ in times:
-        best, serial = times[work, widest, "all"], times[work, widest, "one"]
+        best = times[work, widest, "all"]
+        serial = times[work, widest, "one"]
         speeds[work] = Speed(best, times[work, "baseline", "one"] / serial, serial / best)
     return speeds
 
@@ -43,7 +45,8 @@ def fastest(results, speeds):
 
 
 def summary(results):
-    header, rows = ["Work"], []
+    header = ["Work"]
+    rows = []
     for result in results:
         header += [f"{result.name}: time", "Vectors", "Threads"]
     for work, speeds in side_by_side(results).items():

@@ -29,7 +29,8 @@ LIBRARIES = [
 def describe(cpu):
     """`cpu` is what pytest-benchmark found."""
     vendor = cpu.get("vendor_id_raw") or platform.machine()
-    family, model = cpu.get("family", 0), cpu.get("model", 0)
+    family = cpu.get("family", 0)
+    model = cpu.get("model", 0)
     versions = {each.name: each.version for each in importlib.metadata.distributions()}
     return {
         # A brand can be as vague as "AMD EPYC", so it is no key.

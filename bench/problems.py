@@ -66,7 +66,8 @@ def deblur(rng):
     matrices = {each: plain.blur_matrix(*each) for each in blurs if plain.is_regular(*each)}
     means = {each: matrix / matrix.sum(axis=1, keepdims=True) for each, matrix in matrices.items()}
     inverses = {each: np.linalg.inv(matrix) for each, matrix in means.items()}
-    cases, images = [], []
+    cases = []
+    images = []
     for each in map(tuple, rng.choice(list(means), 10_000).tolist()):
         rows, cols, distance = each
         blurred = (means[each] @ rng.integers(101, size=rows * cols)).round(2)

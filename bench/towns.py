@@ -33,7 +33,8 @@ def towns(shape, rng, count=None):
 def clustered(count, side, rng):
     """Points in a square: a tenth anywhere, and the rest in towns of Zipf's sizes."""
     ranks = np.arange(1, min(count // 10, 200) + 1)
-    centres, widths = rng.uniform(0, side, (len(ranks), 2)), 6000 / ranks**0.4
+    centres = rng.uniform(0, side, (len(ranks), 2))
+    widths = 6000 / ranks**0.4
     homes = rng.choice(len(ranks), count, p=1 / ranks / np.sum(1 / ranks))
     points = centres[homes] + widths[homes, None] * rng.normal(size=(count, 2))
     return np.where(rng.random((count, 1)) < 0.1, rng.uniform(0, side, (count, 2)), points)

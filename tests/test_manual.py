@@ -29,6 +29,21 @@ def test_pages(page):
     assert attempted and not failed
 
 
+def test_the_three_problems(python):
+    readme = PAGES[0].read_text("utf-8")
+    samples = re.findall(r"\$ printf '(.*)' \| fastgrid (\w+)\n(.*\n)", readme)
+    assert [command for _, command, _ in samples] == ["xm", "deblur", "reach"]
+    for text, command, answer in samples:
+        result = python("-m", "fastgrid", command, text=text.replace("\\n", "\n"))
+        assert result.stdout.decode() == answer
+
+
+def test_links_lead_to_files():
+    for page in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text("utf-8")):
+            assert (page.parent / target).exists(), f"{page.name} links to {target}"
+
+
 def test_the_first_command(python, monkeypatch):
     monkeypatch.chdir(ROOT)
     command, answers = re.search(

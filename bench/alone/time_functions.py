@@ -36,7 +36,8 @@ def assert_sums(found, grid, radius):
 
 @group("disk_sum, 2000×2000, 20 km on the globe")
 def time_globe(benchmark, rng):
-    grid, lonlat = rng.random(RASTER), (5, 37, 22, 54)
+    grid = rng.random(RASTER)
+    lonlat = (5, 37, 22, 54)
     found = benchmark(fastgrid.disk_sum, grid, 20_000, decay="uniform", lonlat=lonlat)
     for cell in answers.some_cells(RASTER)[::4]:
         assert_allclose(found[cell], answers.ground_sum(grid, lonlat, cell, 20_000), rtol=1e-9)
@@ -46,7 +47,8 @@ def time_globe(benchmark, rng):
 def time_disk_mean(benchmark, rng):
     grid = np.where(rng.random(RASTER) < 0.1, np.nan, rng.random(RASTER))
     found = benchmark(fastgrid.disk_mean, grid, 30)
-    weights, cells = answers.disk(RASTER, 30), answers.some_cells(RASTER)
+    weights = answers.disk(RASTER, 30)
+    cells = answers.some_cells(RASTER)
     means = answers.sums_at(grid, weights, cells) / answers.sums_at(grid == grid, weights, cells)
     assert_allclose([found[cell] for cell in cells], means, rtol=1e-9)
 
@@ -115,7 +117,8 @@ def time_removal_costs(benchmark, rng):
 
 @group("removal_route, 1000×1000")
 def time_removal_route(benchmark, rng):
-    obstacles, goal = scattered(0.5, MAP, rng), (999, 999)
+    obstacles = scattered(0.5, MAP, rng)
+    goal = (999, 999)
     route = benchmark(fastgrid.removal_route, obstacles, (0, 0), goal)
     assert answers.is_best_route(route, obstacles, (0, 0), goal)
 

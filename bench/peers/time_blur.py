@@ -52,7 +52,8 @@ def close(ours, theirs):
     distance=[1, 2, 3, 5, 7, 15, 40],
 )
 def time_blur(race, rng, shape, distance):
-    image, kernel = 255 * rng.random(shape), diamond(distance)
+    image = 255 * rng.random(shape)
+    kernel = diamond(distance)
     counts = diamond_sum(np.ones(shape), distance)
 
     def peer():
@@ -68,7 +69,8 @@ def time_blur(race, rng, shape, distance):
     distance=[1, 3, 6],
 )
 def time_photograph(race, rng, shape, distance):
-    image, kernel = rng.integers(256, size=(*shape, 3), dtype="u1"), diamond(distance).astype("f4")
+    image = rng.integers(256, size=(*shape, 3), dtype="u1")
+    kernel = diamond(distance).astype("f4")
     shares = np.dstack([1 / diamond_sum(np.ones(shape), distance)] * 3).astype("f4")
 
     def peer():

@@ -13,7 +13,9 @@ from optional import Optional
 from points import sweep
 from problems import FASTGRID, run
 
-rasterio, Image, data = Optional("rasterio"), Optional("PIL.Image"), Optional("skimage.data")
+rasterio = Optional("rasterio")
+Image = Optional("PIL.Image")
+data = Optional("skimage.data")
 
 SCRIPTS = Path(__file__).parent / "file_scripts"
 NEEDS = {"sites": "cv2", "blur": "cv2", "restore": "diplib", "route": "dijkstra3d"}
@@ -59,7 +61,8 @@ def time_reach(race, rng, tmp_path, budget):
 )
 def time_files(race, rng, tmp_path, command, side):
     pytest.importorskip(NEEDS[command])
-    source, out = tmp_path / "in.png", [tmp_path / "ours.png", tmp_path / "theirs.png"]
+    source = tmp_path / "in.png"
+    out = [tmp_path / "ours.png", tmp_path / "theirs.png"]
     picture = np.pad(data.camera(), (0, max(side - 512, 0)), "symmetric")[:side, :side]
     script = [sys.executable, SCRIPTS / f"{command}.py"]
     if command == "sites":
@@ -67,15 +70,18 @@ def time_files(race, rng, tmp_path, command, side):
         layout = {"crs": "EPSG:32631", "transform": rasterio.Affine(100, 0, 5e5, 0, -100, 5e6)}
         with rasterio.open(source, "w", "GTiff", side, side, 1, dtype="float32", **layout) as file:
             file.write(rng.lognormal(size=(1, side, side)).astype("f4"))
-        ours, theirs = [source, "--radius", 15], [source, 15]
+        ours = [source, "--radius", 15]
+        theirs = [source, 15]
     elif command == "route":
         obstacles = scattered(0.45, (side, side), rng)
         Image.fromarray(~obstacles).convert("L").save(source)
         goal = f"{side - 1},{side - 1}"
-        ours, theirs = [source, "--from", "0,0", "--to", goal], [source, "0,0", goal]
+        ours = [source, "--from", "0,0", "--to", goal]
+        theirs = [source, "0,0", goal]
     else:
         Image.fromarray(answers.blurred(picture, 3).round().astype("u1")).save(source)
-        ours, theirs = [source, out[0], "--distance", 3], [source, out[1], 3]
+        ours = [source, out[0], "--distance", 3]
+        theirs = [source, out[1], 3]
 
     def agree(our_text, their_text):
         if command == "sites":

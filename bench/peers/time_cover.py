@@ -86,7 +86,8 @@ def time_small(race, seed, source, disks):
     if proved(source, seed, *disks) is None:
         pytest.skip("no optimum was proved in time")
     grid = small_grid(source, seed)
-    ours, peers = partial(cover, grid, *disks), {"milp": partial(optimum, grid, *disks)}
+    ours = partial(cover, grid, *disks)
+    peers = {"milp": partial(optimum, grid, *disks)}
 
     def agree(result, best):
         return 0.98 * best < recounted(result, grid, disks[0]) < 1.0002 * best
@@ -99,7 +100,8 @@ def users_loop(grid, radius, count):
     reach = int(radius)
     disk = np.hypot(*np.ogrid[-reach : reach + 1, -reach : reach + 1]) < radius
     people = np.pad(grid, reach, constant_values=np.nan)
-    left, covering = people.copy(), np.zeros(people.shape, np.int16)
+    left = people.copy()
+    covering = np.zeros(people.shape, np.int16)
 
     def change(site, step):
         window = np.s_[site.row : site.row + len(disk), site.col : site.col + len(disk)]
@@ -118,10 +120,8 @@ def users_loop(grid, radius, count):
 @sweep(lambda world: world == 0, world=[0, 1, 2])
 def time_country(race, seed, world):
     grid = towns((1500, 1700), np.random.default_rng([seed, world]))
-    ours, peers = (
-        partial(cover, grid, 40, 60),
-        {"a loop of best_site": partial(users_loop, grid, 40, 60)},
-    )
+    ours = partial(cover, grid, 40, 60)
+    peers = {"a loop of best_site": partial(users_loop, grid, 40, 60)}
 
     def agree(plan, covered):
         return recounted(plan, grid, 40) >= covered
@@ -139,7 +139,8 @@ def time_fine_raster(race, rng, monkeypatch):
     def agree(plan, _):
         return recounted(plan, grid, 300) >= 0.999 * without_coarse_start
 
-    ours, peers = partial(cover, grid, 300, 20), {"disk_sum": partial(disk_sum, grid, 300)}
+    ours = partial(cover, grid, 300, 20)
+    peers = {"disk_sum": partial(disk_sum, grid, 300)}
     race("cover, 5208×4956, radius 300", ours, peers, agree, at_most=5)
 
 
@@ -151,8 +152,6 @@ def time_scaling(race, rng, more):
     def agree(ours, smaller):
         return recounted(ours, large, 40) > recounted(smaller, grid, 40)
 
-    ours, peers = (
-        partial(cover, large, 40, count),
-        {"the smaller job": partial(cover, grid, 40, 60)},
-    )
+    ours = partial(cover, large, 40, count)
+    peers = {"the smaller job": partial(cover, grid, 40, 60)}
     race("cover, ten times the work", ours, peers, agree, at_most=13)

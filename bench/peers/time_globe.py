@@ -29,14 +29,13 @@ def is_right(sums, grid, reach, decay):
     """At a few cells. A decay counts in widths of a cell at the middle latitude."""
     unit = plain.ground_distance(0, MIDDLE, 1 / 120, MIDDLE)
     weights = np.ones_like if decay == "uniform" else lambda metres: 1 / (1 + metres / unit)
-    radius, cells = reach * METRES_PER_DEGREE / 120, answers.some_cells(grid.shape)[::10]
+    radius = reach * METRES_PER_DEGREE / 120
+    cells = answers.some_cells(grid.shape)[::10]
     expected = [answers.ground_sum(grid, COUNTRY, cell, radius, weights) for cell in cells]
     return np.allclose([sums[cell] for cell in cells], expected, rtol=1e-7)
 
 
-@sweep(
-    case=[("uniform", 5, 3), ("uniform", 20, 4), ("uniform", 50, 8), ("inverse", 20, 8)],
-)
+@sweep(case=[("uniform", 5, 3), ("uniform", 20, 4), ("uniform", 50, 8), ("inverse", 20, 8)])
 def time_disk_sum(race, rng, case):
     decay, reach, at_most = case
     grid = rng.random((1999, 2003))
@@ -65,7 +64,8 @@ def time_reach(race, rng, decay, reach):
 
 
 def half_of_the_people(people):
-    half, (low, high) = np.nansum(people, dtype=float) / 2, (0, 16_384)
+    half = np.nansum(people, dtype=float) / 2
+    (low, high) = (0, 16_384)
     while high - low > 1:
         middle = (low + high) // 2
         enough = best_site(people, 1000 * middle, decay="uniform", lonlat=WORLD).value >= half

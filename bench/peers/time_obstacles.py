@@ -101,7 +101,8 @@ def time_small_pair(race, rng, density, budget):
     obstacles = scattered(density, (30, 30), rng)
     cells = np.indices(obstacles.shape).reshape(2, -1).T
     gaps = cells[:, None] - cells
-    squared, costs = (gaps**2).sum(axis=2), obstacles.ravel()
+    squared = (gaps**2).sum(axis=2)
+    costs = obstacles.ravel()
     graph = scipy.sparse.csr_array((abs(gaps).sum(axis=2) == 1) * (costs + STEP))
 
     def all_pairs():
@@ -136,7 +137,8 @@ def time_scaling(race, rng, family, search):
             return math.isclose(np.hypot(*(joined - found.start).T).max(), found.distance)
         return found == removal_costs(obstacles, np.subtract(obstacles.shape, 1))[0, 0]
 
-    (ours, large), (theirs, small) = call(6325), call(2000)
+    (ours, large) = call(6325)
+    (theirs, small) = call(2000)
 
     def agree(first, second):
         return is_right(first, large) and is_right(second, small)

@@ -14,9 +14,12 @@ from towns import clustered, towns
 
 from fastgrid import geo
 
-gpd, rasterio, exactextract = Optional("geopandas"), Optional("rasterio"), Optional("exactextract")
+gpd = Optional("geopandas")
+rasterio = Optional("rasterio")
+exactextract = Optional("exactextract")
 
-UTM, CORNER = 32636, np.array([400_000, 1_000_000])
+UTM = 32636
+CORNER = np.array([400_000, 1_000_000])
 
 
 def as_frame(metres, **columns):
@@ -64,9 +67,11 @@ def weigh_share(weigh, group, ours, near, weights, count, **targets):
     case=[(220, 30, 10), (220, 30, 15), (100, 10, 20), (500, 60, 7)],
 )
 def time_given_candidates(weigh, seed, tmp_path, world, case):
-    (offered, count, km), rng = case, np.random.default_rng([seed, world, *case])
+    (offered, count, km) = case
+    rng = np.random.default_rng([seed, world, *case])
     cells = towns((190, 230), rng).astype(float)
-    points, weights = 1000 * (np.argwhere(cells > 0)[:, ::-1] + 0.5), cells[cells > 0]
+    points = 1000 * (np.argwhere(cells > 0)[:, ::-1] + 0.5)
+    weights = cells[cells > 0]
     likely = weights**0.5 / np.sum(weights**0.5)
     candidates = rng.choice(points, offered, p=likely) + rng.uniform(-500, 500, (offered, 2))
     path = as_raster(tmp_path / "people.tif", cells, 1000)
@@ -75,10 +80,8 @@ def time_given_candidates(weigh, seed, tmp_path, world, case):
         plan = geo.cover(path, f"{km}km", count, allowed=as_frame(candidates))
         return recounted(plan, points, weights, 1000 * km)
 
-    group, near = (
-        "geo.cover among candidates, share of the optimum",
-        reached(candidates, points, 1000 * km),
-    )
+    group = "geo.cover among candidates, share of the optimum"
+    near = reached(candidates, points, 1000 * km)
     weigh_share(weigh, group, ours, near, weights, count, at_least=99, mean=99.7)
 
 
@@ -99,7 +102,8 @@ def crossings(points, radius):
     case=[(30, 4, 8), (80, 8, 6), (150, 12, 5), (150, 6, 10), (150, 25, 3)],
 )
 def time_free_sites(weigh, seed, world, case):
-    (size, count, km), rng = case, np.random.default_rng([seed, world, *case])
+    (size, count, km) = case
+    rng = np.random.default_rng([seed, world, *case])
     points = clustered(size, 60_000, rng) if world % 2 else rng.uniform(0, 60_000, (size, 2))
     weights = rng.lognormal(5, world % 3 / 2, size)
 
@@ -123,7 +127,8 @@ def time_free_sites(weigh, seed, world, case):
 @sweep(lambda km: km == 5, km=[1, 5, 15])
 def time_many_points(race, rng, km):
     points = clustered(100_000, 300_000, rng)
-    many, few = as_frame(points), as_frame(points[:10_000])
+    many = as_frame(points)
+    few = as_frame(points[:10_000])
 
     def agree(ours, theirs):
         counts = [
@@ -132,10 +137,8 @@ def time_many_points(race, rng, km):
         ]
         return counts[0] > counts[1]
 
-    ours, peers = (
-        partial(geo.cover, many, f"{km}km", 100),
-        {"10,000 points": partial(geo.cover, few, f"{km}km", 100)},
-    )
+    ours = partial(geo.cover, many, f"{km}km", 100)
+    peers = {"10,000 points": partial(geo.cover, few, f"{km}km", 100)}
     race("geo.cover, 100,000 points", ours, peers, agree, at_most=13)
 
 
@@ -151,16 +154,12 @@ def time_memory_of_points(weigh, rng, tmp_path, km):
 def time_within(race, rng, tmp_path, cells):
     """Both read the file. exactextract weighs the cells on the rim by area, so only sums agree."""
     people = towns((2000, 2000), rng)
-    path, metres = (
-        as_raster(tmp_path / "people.tif", people, 100),
-        rng.uniform(0, 200_000, (10_000, 2)),
-    )
+    path = as_raster(tmp_path / "people.tif", people, 100)
+    metres = rng.uniform(0, 200_000, (10_000, 2))
     places = as_frame(metres, name=np.arange(10_000).astype(str))
     buffers = places.set_geometry(places.buffer(100 * cells))
-    points, weights = (
-        100 * (np.argwhere(people > 0)[:, ::-1] + 0.5),
-        people[people > 0].astype(float),
-    )
+    points = 100 * (np.argwhere(people > 0)[:, ::-1] + 0.5)
+    weights = people[people > 0].astype(float)
     expected = weights @ reached(metres[:100], points, 100 * cells)
 
     def agree(plan, table):

@@ -10,7 +10,8 @@ from scipy import signal
 
 from fastgrid import Defocus, find_blur, restore
 
-photographs, deconvolvers = Optional("photographs"), Optional("deconvolvers")
+photographs = Optional("photographs")
+deconvolvers = Optional("deconvolvers")
 
 
 def picture(shape, kernel, rng):

@@ -17,7 +17,8 @@ from scipy import ndimage
 from fastgrid import removal_route
 from fastgrid._io import formats
 
-pyastar2d, tcod = Optional("pyastar2d"), Optional("tcod.path")
+pyastar2d = Optional("pyastar2d")
+tcod = Optional("tcod.path")
 
 FILES = {
     Path(name).stem: Path(name)
@@ -28,32 +29,37 @@ FILES = {
 
 def maze(side, rng):
     """Long winding corridors, dug depth first."""
-    blocked, trail, draws = np.ones((side, side), bool), [(1, 1)], iter(rng.random(side * side))
+    blocked = np.ones((side, side), bool)
     blocked[1, 1] = False
+    trail = [(1, 1)]
+    draws = iter(rng.random(side * side))
     while trail:
         row, col = trail[-1]
         near = [(row - 2, col), (row + 2, col), (row, col - 2), (row, col + 2)]
-        if near := [at for at in near if min(at) > 0 and max(at) < side and blocked[at]]:
-            trail.append(at := near[int(next(draws) * len(near))])
-            blocked[at] = blocked[(row + at[0]) // 2, (col + at[1]) // 2] = False
-        else:
+        undug = [cell for cell in near if min(cell) > 0 and max(cell) < side and blocked[cell]]
+        if not undug:
             trail.pop()
+            continue
+        cell = undug[int(next(draws) * len(undug))]
+        blocked[cell] = False
+        blocked[(row + cell[0]) // 2, (col + cell[1]) // 2] = False
+        trail.append(cell)
     return blocked
 
 
 def rooms(side, rng):
+    """Squares of 16 cells, with a door in most walls."""
     rows, cols = np.indices((side, side))
     doors = rng.integers(1, 20, (2, side // 16, side // 16)).repeat(16, 1).repeat(16, 2)
-    return ((rows % 16 == 0) & (cols % 16 != doors[0])) | (
-        (cols % 16 == 0) & (rows % 16 != doors[1])
-    )
+    walls_across = (rows % 16 == 0) & (cols % 16 != doors[0])
+    walls_down = (cols % 16 == 0) & (rows % 16 != doors[1])
+    return walls_across | walls_down
 
 
 def city(side, rng):
     blocked = np.zeros((side, side), bool)
-    for top, left, rows, cols in rng.integers(
-        [0, 0, 6, 6], [side, side, 30, 30], (side**2 // 800, 4)
-    ):
+    buildings = rng.integers([0, 0, 6, 6], [side, side, 30, 30], (side**2 // 800, 4))
+    for top, left, rows, cols in buildings:
         blocked[top : top + rows, left : left + cols] = True
     return blocked
 
@@ -104,7 +110,8 @@ def is_real(kind, side, *rest):
 @sweep(lambda kind, side, diagonal: side == 512, is_real, **MAPS)
 def time_short(race, rng, kind, side, diagonal):
     blocked, region = make(kind, side, rng)
-    cells, queries = np.argwhere(region), []
+    cells = np.argwhere(region)
+    queries = []
     while len(queries) < 100:
         start = cells[rng.integers(len(cells))]
         goal = (start + rng.integers(-1, 2, 2) * rng.integers(1, 40, 2)).clip(0, len(blocked) - 1)

@@ -94,10 +94,8 @@ def time_float32_site(race, rng, shape, radius):
 @sweep(small, shape=[(500, 500), (3000, 3500)], radius=[2.5, 30])
 def time_fortran_order(race, rng, shape, radius):
     grid = rng.random(shape)
-    ours, rivals = (
-        partial(disk_sum, np.asfortranarray(grid), radius),
-        {"C order": partial(disk_sum, grid, radius)},
-    )
+    ours = partial(disk_sum, np.asfortranarray(grid), radius)
+    rivals = {"C order": partial(disk_sum, grid, radius)}
     race("disk_sum, Fortran order", ours, rivals, close, at_most=1.25)
 
 
@@ -141,7 +139,8 @@ def time_sparse_raster(race, rng, shape, radius):
     """Islands in a sea of nodata, with a tenth of the land settled."""
     grid = rng.lognormal(0, 3, shape) * (rng.random(shape) < 0.1)
     grid[hills(shape, (9, 9), rng) < 0.5] = np.nan
-    ours, rivals = partial(disk_sum, grid, radius), peers(np.nan_to_num(grid), radius)
+    ours = partial(disk_sum, grid, radius)
+    rivals = peers(np.nan_to_num(grid), radius)
     race("disk_sum, sparse with nodata", ours, rivals, close, at_least=2)
 
 
@@ -150,10 +149,8 @@ def time_sparse_raster(race, rng, shape, radius):
 )
 def time_other_dtypes(race, rng, shape, radius, dtype):
     grid = rng.integers(256, size=shape).astype(dtype)
-    ours, rivals = (
-        partial(disk_sum, grid, radius),
-        {"float64": partial(disk_sum, 1.0 * grid.astype("f8"), radius)},
-    )
+    ours = partial(disk_sum, grid, radius)
+    rivals = {"float64": partial(disk_sum, 1.0 * grid.astype("f8"), radius)}
     race("disk_sum, float32 and integers", ours, rivals, np.array_equal, at_most=1.3)
 
 
@@ -164,7 +161,8 @@ def time_disk_mean(race, rng, shape, radius, missing):
     def agree(means, sums):
         return close(means * disk_sum(~np.isnan(grid), radius), np.nan_to_num(sums))
 
-    ours, rivals = partial(disk_mean, grid, radius), {"disk_sum": partial(disk_sum, grid, radius)}
+    ours = partial(disk_mean, grid, radius)
+    rivals = {"disk_sum": partial(disk_sum, grid, radius)}
     race("disk_mean", ours, rivals, agree, at_most=2.5)
 
 
@@ -188,5 +186,6 @@ def time_scaling(race, rng, radius):
     def agree(ours, theirs):
         return close(ours[:2000, :2000], theirs[:2000, :2000])
 
-    ours, rivals = partial(disk_sum, large, radius), {"2500×2500": partial(disk_sum, part, radius)}
+    ours = partial(disk_sum, large, radius)
+    rivals = {"2500×2500": partial(disk_sum, part, radius)}
     race("disk_sum, per cell at ten times the cells", ours, rivals, agree, at_most=1.3, scale=10)

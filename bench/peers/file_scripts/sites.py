@@ -8,7 +8,8 @@ import rasterio
 
 radius = float(sys.argv[2])
 with rasterio.open(sys.argv[1]) as source:
-    cells, profile = source.read(1, masked=True), source.meta
+    cells = source.read(1, masked=True)
+    profile = source.meta
 y, x = np.ogrid[-int(radius) : int(radius) + 1, -int(radius) : int(radius) + 1]
 kernel = (np.hypot(y, x) < radius) / (1 + np.hypot(y, x))
 field = cv2.filter2D(cells.filled(0).astype(float), -1, kernel, borderType=cv2.BORDER_CONSTANT)
