@@ -18,7 +18,7 @@ from points import sweep
 from towns import towns
 
 from fastgrid import best_site, cover, disk_sum
-from fastgrid._sites.cover import solve
+from fastgrid._sites.cover import coarse
 
 rasterio = Optional("rasterio")
 
@@ -133,7 +133,7 @@ def time_country(race, seed, world):
 def time_fine_raster(race, rng, monkeypatch):
     grid = towns((5208, 4956), rng)
     with monkeypatch.context() as patch:
-        patch.setattr(solve, "LEAST_SAVING", math.inf)
+        patch.setattr(coarse, "LEAST_SAVING", math.inf)
         without_coarse_start = cover(grid, 300, 20).covered
 
     def agree(plan, _):

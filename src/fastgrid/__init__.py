@@ -1,6 +1,6 @@
 """Exact, fast answers about grids: best sites, undoing a blur, and routes through obstacles."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # Names load on first use, so that the stdin commands start without NumPy or `typing`.
 TYPE_CHECKING = False

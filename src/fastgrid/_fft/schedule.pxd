@@ -26,9 +26,6 @@ cdef class Schedule:
 cpdef Py_ssize_t next_fast_length(Py_ssize_t least, Py_ssize_t unit,
                                   Py_ssize_t largest_odd=*) noexcept
 
-# The fewest radices up to `largest` whose product is `length`, or None if there are none.
-cdef list radices_of(Py_ssize_t length, int largest)
-
 # The schedule whose last radix is `last`, and whose others are at most `largest`. Its twiddles are
 # float32 if `single`, and otherwise float64.
 cdef Schedule kept_schedule(Py_ssize_t length, bint down_columns, int last, int largest,

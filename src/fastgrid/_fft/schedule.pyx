@@ -37,7 +37,10 @@ cdef Py_ssize_t doubled_up_to(Py_ssize_t least, Py_ssize_t length) noexcept:
 
 
 cdef list radices_of(Py_ssize_t length, int largest):
-    """The radices come in falling order. Among equally short lists, the smaller radices win."""
+    """The fewest radices up to `largest` whose product is `length`, or None if there are none.
+
+    They come in falling order. Among equally short lists, the smaller radices win.
+    """
     cdef list best = None
     cdef list rest
     cdef int radix

@@ -21,10 +21,10 @@ from fastgrid._geo.people import Grid, People, Points, RegularGrid
 from fastgrid._geo.regions import OUTSIDE, Places, Region, places_on
 from fastgrid._geo.ruler import GlobeRuler, convert
 from fastgrid._io.dataset import Array, Cells, gathered
-from fastgrid._sites import choice, points
+from fastgrid._sites import points
 from fastgrid._sites.cover import solve
 from fastgrid._sites.disk import Site
-from fastgrid._sites.runs import Tree
+from fastgrid._sites.runs import PointDecay, Tree
 
 AROUND = 2  # A bin that is found proposes the raster's cells up to this far from one in it.
 # Cells are proposed so many times over, as listed places and true distances may rule some out.
@@ -116,7 +116,7 @@ class Siting:
             grid, flags = self.cells.grid, self.cells.flags
             wanted = count if self.has_only_cells else SURPLUS * count
             wanted = min(wanted, math.prod(grid.shape))
-            sites = choice.choose(grid.disk(decay), grid.cells, flags, wanted, spacing.inside, None)
+            sites = grid.disk(decay).best_sites(grid.cells, flags, wanted, spacing.inside, None)
             places = places.followed_by(places_on(self.region, self.cells.proposals(sites)))
             if self.has_only_cells:
                 return places, np.array([site.value for site in sites])
@@ -160,7 +160,9 @@ def _values_at(people: People, xy: Floats, decay: str) -> Floats:
     if decay == "uniform":
         return disks.totals(weights)
     diameter = 2 * EARTH_RADIUS if isinstance(people.ruler, GlobeRuler) else 0
-    rule = reached, centres, DECAYS.index(decay), people.cell_side, people.radius.inside, diameter
+    rule = PointDecay(
+        reached, centres, DECAYS.index(decay), people.cell_side, people.radius.inside, diameter
+    )
     return disks.totals(weights, rule)
 
 

@@ -17,13 +17,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastgrid._arguments.arrays import Floats
+from fastgrid._arguments.xarray import ALIGNMENT
 
 if TYPE_CHECKING:
     from rasterio.crs import CRS
 
 System: TypeAlias = "CRS | None"  # the one type of coordinate system; None if there is none
-
-ALIGNMENT = 0.01  # in cells; programs round the same extent differently when they save it
 
 
 class Georeference(NamedTuple):

@@ -38,13 +38,10 @@ class Runs(NamedTuple):
     starts: NDArray[np.int64]
     spans: NDArray[np.int32]  # for each run, its first index and one past its last
 
-    def totals(self, weights: NDArray[Any], decay: tuple[Any, ...] | None = None) -> Floats:
-        """The sum of each place's weights, in which NaN adds nothing.
-
-        `decay` holds the fields of a `PointDecay`.
-        """
+    def totals(self, weights: NDArray[Any], decay: PointDecay | None = None) -> Floats:
+        """The sum of each place's weights, in which NaN adds nothing."""
         out = np.empty(len(self.starts) - 1)
-        run_sums.total(weights, self, out, None if decay is None else PointDecay(*decay))
+        run_sums.total(weights, self, out, decay)
         return out
 
     def take(self, weights: Floats) -> Floats:

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastgrid._arguments.arrays import Floats
+from fastgrid._fft.schedule import next_fast_length
 from fastgrid._imaging.restore.fourier import centred_offsets
 from fastgrid._imaging.restore.planes import Frequencies, Plane, Spectrum, dot
 from fastgrid._runtime.dispatch import Kernel
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
     from fastgrid._imaging.restore import transform
 else:
     transform = Kernel("fastgrid._imaging.restore.transform")
+
+LENGTH_UNIT = 16  # A transform takes whole vectors, and the widest has so many lanes.
 
 
 class Torus:
@@ -32,8 +35,8 @@ class Torus:
 
     def __init__(self, least_shape: Sequence[int], workers: int) -> None:
         least_rows, least_cols = least_shape
-        half_rows = _fast_length((least_rows + 1) // 2)
-        cols = _fast_length(least_cols)
+        half_rows = next_fast_length((least_rows + 1) // 2, LENGTH_UNIT)
+        cols = next_fast_length(least_cols, LENGTH_UNIT)
         self.shape = 2 * half_rows, cols
         self.workers = workers
         down = _signed_frequencies(transform.frequencies(half_rows, True))
@@ -96,13 +99,6 @@ class Convolution:
         self._padded[self._frame] = pixels
         spectrum = self._torus.spectrum(self._padded) * transfer
         return self._torus.pixels(spectrum)[self._frame]
-
-
-def _fast_length(least: int) -> int:
-    length = least
-    while not transform.is_fast(length):
-        length += 1
-    return length
 
 
 def _signed_frequencies(cycles: list[float]) -> Plane:

@@ -12,12 +12,11 @@ and a column for each frequency down, both in the order that the passes leave th
 
 from libc.string cimport memcpy
 
-from fastgrid._fft.schedule cimport LAST_RADIX, Passes, Schedule, radices_of
+from fastgrid._fft.schedule cimport Passes, Schedule
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport FLOAT32, Buffer
 from fastgrid._runtime.simd cimport (
     LANES,
-    MAX_LANES,
     ceil_div,
     load,
     scalar,
@@ -45,11 +44,6 @@ cdef struct Job:
     scalar* spectrum  # real and imaginary parts, in turn
     const scalar* gains
     scalar* out
-
-
-def is_fast(Py_ssize_t length):
-    """Whether the passes can transform this length. For the columns it is half the height."""
-    return length % MAX_LANES == 0 and radices_of(length // LAST_RADIX, largest_radix()) is not None
 
 
 def frequencies(Py_ssize_t length, bint down_columns):

@@ -19,7 +19,7 @@ The transforms are those of _fft/passes.pxi and _fft/lines.pxi, which are includ
 
 from libc.math cimport INFINITY, sqrt
 
-from fastgrid._fft.schedule cimport LAST_RADIX, Passes, Schedule
+from fastgrid._fft.schedule cimport LAST_RADIX, Passes, Schedule, next_fast_length
 from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport Box, Tiling, tile_at, tile_count
 from fastgrid._runtime.simd cimport (
@@ -86,19 +86,22 @@ cdef Py_ssize_t transform_length(Py_ssize_t cols, Py_ssize_t halo) noexcept:
 
     A longer transform wastes less on its halo, but the weights are transformed at that length too.
     """
-    cdef Py_ssize_t odd, length, pairs, best = 0
+    cdef Py_ssize_t pairs, best = 0
     cdef double cost, least = INFINITY
-    for odd in (1, 3, 5, 9, 15):
-        length = 2 * LAST_RADIX * odd
-        while length < 2 * (cols + 2 * halo) + 4 * LAST_RADIX:
-            if length > 2 * halo + LANES:
-                pairs = ceil_div(cols, 2 * (length - 2 * halo))
-                cost = length * (pairs + WEIGHTS_COST)
-                if cost < least:
-                    least = cost
-                    best = length
-            length *= 2
+    cdef Py_ssize_t length = length_after(2 * halo + LANES)
+    while length < 2 * (cols + 2 * halo) + 4 * LAST_RADIX:
+        pairs = ceil_div(cols, 2 * (length - 2 * halo))
+        cost = length * (pairs + WEIGHTS_COST)
+        if cost < least:
+            least = cost
+            best = length
+        length = length_after(length)
     return best
+
+
+cdef Py_ssize_t length_after(Py_ssize_t length) noexcept:
+    """The next length that is tried. Its odd factor is at most 15."""
+    return next_fast_length(length + 1, 2 * LAST_RADIX, 15)
 
 
 cdef inline Py_ssize_t spectrum_size(const Convolution* conv) noexcept nogil:
