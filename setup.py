@@ -45,7 +45,13 @@ KERNELS = {
 AVX2 = ["-mavx2", "-mfma", "-mbmi", "-mbmi2", "-mlzcnt", "-mmovbe", "-mf16c", "-mpopcnt"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512bw", "-mavx512cd", "-mavx512dq", "-mavx512vl"]
 LEVELS = {"baseline": [], "avx2": AVX2, "avx512": [*AVX512, "-mprefer-vector-width=512"]}
-FLAGS = ["-O3", "-g0", "-fno-math-errno", "-Wno-all"]  # warnings take a twentieth of the time
+FLAGS = [
+    "-O3",
+    "-g0",
+    "-fno-math-errno",
+    "-falign-loops=32",  # A short loop that straddles a cache line can take a fifth longer.
+    "-Wno-all",  # Warnings take a twentieth of the time.
+]
 # Cython's own helpers then call CPython rather than inline it, which saves as much again.
 LEAN_HELPERS = [("CYTHON_USE_PYLONG_INTERNALS", "0"), ("CYTHON_FAST_THREAD_STATE", "0")]
 
