@@ -131,7 +131,9 @@ def other_misses(groups, shown):
         if group not in shown and (any(map(races.misses, points)) or races.misses_mean(points))
     ]
     count = len(groups.keys() - shown)
-    return "\n".join([f"This run had {count} such groups, and {len(missed)} miss a target.", "", *missed])
+    return "\n".join(
+        [f"This run had {count} such groups, and {len(missed)} miss a target.", "", *missed]
+    )
 
 
 def write_races(result, machine):
