@@ -8,6 +8,7 @@ sums across lanes or fuses a multiply with an add, so every SIMD level gives the
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
+from fastgrid._convolve.scan cimport first_lanes
 from fastgrid._runtime.simd cimport LANES, blend, load, round_up, splat, store, vector
 from fastgrid._runtime.threads cimport Worker, interrupted
 
@@ -95,7 +96,7 @@ cdef inline void eliminate(const Matrix* matrix, Py_ssize_t k, Py_ssize_t end, P
     cdef uint64_t inside
     cdef vector scaled
     for i from first <= i < end by LANES:
-        inside = first_lanes(end - i) & ~first_lanes(k + 1 - i)
+        inside = first_lanes(min(end - i, LANES)) & ~first_lanes(max(k + 1 - i, 0))
         scaled = reduced(load(column + i) * inverse, modular)
         store(multipliers + i, blend(inside, scaled, splat(0)))
         store(column + i, blend(inside, scaled, load(column + i)))
@@ -105,11 +106,6 @@ cdef inline void eliminate(const Matrix* matrix, Py_ssize_t k, Py_ssize_t end, P
         entry = column[k]
         for i from first <= i < end by LANES:
             store(column + i, reduced(load(column + i) - load(multipliers + i) * entry, modular))
-
-
-cdef inline uint64_t first_lanes(Py_ssize_t count) noexcept nogil:
-    """A bit for each lane below `count`."""
-    return (<uint64_t>1 << min(max(count, 0), LANES)) - 1
 
 
 cdef void substitute(const Matrix* factors, double* unknowns) noexcept nogil:
