@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from PIL import Image, ImageDraw
-from scenes import photograph, psnr, shake
+from scenes import FRAME, photograph, psnr, scene, shake
 from scipy import ndimage, signal
 
 from fastgrid import Defocus, Gaussian, Motion, restore
@@ -61,10 +61,10 @@ def test_a_bright_star_hides_no_faint_one_and_digs_no_hole(psf, is_photons, rng)
     faint = tuple(np.mgrid[20:240:26, 20:240:26].reshape(2, -1))
     peaks = []
     for brightest in 0, 60_000:
-        scene = np.zeros((280, 280))
-        scene[faint] = 200
-        scene[258, 258] = brightest
-        light = signal.convolve(scene / kernel.max(), kernel, "same") + 100
+        stars = np.zeros((280, 280))
+        stars[faint] = 200
+        stars[258, 258] = brightest
+        light = signal.convolve(stars / kernel.max(), kernel, "same") + 100
         blurred = 1.0 * rng.poisson(light) if is_photons else rng.normal(light, 10)
         restored = restore(blurred, psf=psf)
         assert restored.min() > 100 - 50
@@ -73,6 +73,28 @@ def test_a_bright_star_hides_no_faint_one_and_digs_no_hole(psf, is_photons, rng)
     assert restored[258, 258] > 3 * 60_000
     assert peaks[1] == pytest.approx(peaks[0], rel=0.1)
     assert peaks[1] > np.median(richardson_lucy(blurred, kernel, 20)[faint])
+
+
+@pytest.mark.parametrize("psf", [Defocus(4), Gaussian(2), Motion(15, 30)])
+@pytest.mark.parametrize("left", [0, 70])
+def test_a_bright_object_across_the_border_is_restored(psf, left, rng):
+    kernel = psf.kernel()
+    down, across = np.array(kernel.shape) // 2
+    light = np.full((160, 160), 40.0)
+    light[: down + 8, left : left + across + 8] = 220
+    blurred = rng.normal(signal.convolve(light, kernel, "valid"), 1.5).round()
+    sharp = light[down:-down, across:-across]
+    error = np.linalg.norm(restore(blurred, psf=psf) - sharp)
+    assert error < 0.75 * np.linalg.norm(blurred - sharp)
+
+
+@pytest.mark.parametrize("psf", [Defocus(4), Motion(15, 30)])
+def test_a_strip_of_land_under_a_blank_sky_is_restored(psf, rng):
+    horizon = scene().copy()
+    horizon[:-48] = 200
+    blurred = rng.normal(signal.fftconvolve(horizon, psf.kernel(), "same")[FRAME], 1).round()
+    land = np.s_[-16:]
+    assert psnr(restore(blurred, psf=psf), part=land) > psnr(blurred, part=land) + 3
 
 
 def test_an_even_kernel_is_centred_as_scipy_does():

@@ -89,10 +89,13 @@ def checking(
 
 
 def _weigh(blurred: Floats, kernel: Floats) -> Weighed | None:
+    """Return None if the patch is flat, or flat but for its border, which the merit leaves out."""
     patch = prepare_patch(blurred)
     if patch is None:
         return None
     evidence = Evidence(patch)
+    if evidence.reductions and evidence.periodogram(evidence.reductions[0]).hides_detail:
+        return None
     return Weighed(evidence, evidence.support(kernel, ENOUGH_SUPPORT))
 
 

@@ -18,7 +18,7 @@ from fastgrid._arguments.arrays import Floats, Slices
 from fastgrid._imaging.restore.conjugate_gradients import System, descend
 from fastgrid._imaging.restore.holes import fill
 from fastgrid._imaging.restore.overlays import find_overlay, find_specks, strength_of
-from fastgrid._imaging.restore.periodogram import Periodogram
+from fastgrid._imaging.restore.periodogram import NARROW_TAPER, Periodogram
 from fastgrid._imaging.restore.picture import Prepared
 from fastgrid._imaging.restore.planes import Frequencies, Mask, Plane, Spectrum, dot, power
 from fastgrid._imaging.restore.torus import Torus
@@ -119,7 +119,10 @@ class Canvas:
 
     def fit_powers(self) -> None:
         """Fit the powers of the scene and the noise to y as it now stands."""
-        periodogram = Periodogram(self.blurred[self.frame])
+        pixels = self.blurred[self.frame]
+        periodogram = Periodogram(pixels)
+        if periodogram.hides_detail:  # The scene would be taken for flat, and smoothed away.
+            periodogram = Periodogram(pixels, taper=NARROW_TAPER)
         self._signal_power, noise = self.picture.noise.fit(
             periodogram, self.kernel, self.frequencies
         )

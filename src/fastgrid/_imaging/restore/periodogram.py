@@ -11,12 +11,15 @@ from numpy.typing import NDArray
 from fastgrid._arguments.arrays import Floats
 from fastgrid._imaging.psf import radius_of
 from fastgrid._imaging.restore import fourier, likelihood
-from fastgrid._imaging.restore.planes import Frequencies, Plane
+from fastgrid._imaging.restore.planes import Frequencies, Plane, dot
 from fastgrid._imaging.restore.spectra import MAX_STEPS, Coordinates, Fit, coordinates_of, fit_bins
 
 # These were chosen by a search on the tuning pictures of bench/photographs.py.
 TAPER = 0.25  # the share of each side that fades out
 TREND_LAGS = 1.2  # in radii of the blur: the lags that give S² its trend, but not its zeros
+
+LEAST_VARIANCE_KEPT = 0.2  # by the fade. It keeps less of a sky with a strip of land at the bottom.
+NARROW_TAPER = 0.03  # shows such a strip, but leaks too much power to tell one blur from another
 
 # Coefficients are binned by their frequency's magnitude and direction. These only need to be fine
 # enough not to matter.
@@ -29,15 +32,18 @@ class Periodogram:
     """The power of a patch whose values lie within about ±1.
 
     With a `reduction`, it holds only the frequencies of a picture that is so many times as coarse.
-    `shape` is that picture's.
+    `shape` is that picture's. The fade `hides_detail` if nearly all of it lies along the border.
     """
 
-    def __init__(self, patch: Plane, reduction: int = 1) -> None:
+    def __init__(self, patch: Plane, reduction: int = 1, taper: float = TAPER) -> None:
         self.reduction = reduction
         self.shape = tuple(side // reduction for side in patch.shape)
         self._patch_shape = patch.shape
-        self._windows = [_unit_window(side) for side in patch.shape]
-        faded = (patch - patch.mean()) * np.outer(*self._windows)
+        self._windows = [_unit_window(side, taper) for side in patch.shape]
+        centred = patch - patch.mean()
+        faded = centred * np.outer(*self._windows)
+        variance = dot(centred, centred) / patch.size
+        self.hides_detail = dot(faded, faded) < LEAST_VARIANCE_KEPT * variance
         self.power = fourier.power_spectrum(faded, self.shape)
         self.frequencies = fourier.frequencies_of(self.shape)
         self.counts = np.broadcast_to(fourier.multiplicities(self.shape[1]), self.power.shape)
@@ -94,9 +100,9 @@ class Periodogram:
         return float(np.average(ratios, weights=signal / expected + 1e-20))
 
 
-def _unit_window(side: int) -> Plane:
+def _unit_window(side: int, taper: float) -> Plane:
     """The fade along one side. Its squares sum to 1, so it leaves the power as it was."""
-    window = fourier.tukey(side, TAPER)
+    window = fourier.tukey(side, taper)
     scaled: Plane = window / np.sqrt(np.sum(window**2))
     return scaled
 

@@ -63,7 +63,7 @@ def split_stars(picture: Prepared, kernel: Floats, workers: int) -> StarField | 
     fill(sky, is_star)
     # Of normal noise, 16% lies more than one deviation below the sky.
     noise = max(-float(np.quantile(detail[::3, ::3], 0.16)), LEAST_NOISE)
-    return StarField(sky, _richardson_lucy(pixels - sky, is_star, picture, blur, noise))
+    return StarField(sky, _richardson_lucy(pixels - sky, is_star, picture, kernel, noise, workers))
 
 
 def _may_hold_stars(halved: Plane, spacing: int) -> bool:
@@ -119,17 +119,26 @@ def _interpolate_rows(medians: Plane, count: int, spacing: int) -> Plane:
 
 
 def _richardson_lucy(
-    light: Plane, is_star: Mask, picture: Prepared, blur: Convolution, noise: float
+    light: Plane, is_star: Mask, picture: Prepared, kernel: Floats, noise: float, workers: int
 ) -> Plane:
-    """Restore the light that lies above the sky."""
+    """Restore the light that lies above the sky.
+
+    Light at the border may have come from beyond the frame, so a margin is solved for too.
+    """
+    rows, cols = light.shape
+    top, left = (side // 2 for side in kernel.shape)
+    margins = (top, top), (left, left)
+    frame = np.s_[top : top + rows, left : left + cols]
+    stars: Plane = np.pad(np.where(is_star, np.maximum(light, noise), 0), margins, "edge")
+    blur = Convolution(stars.shape, kernel, workers)
+    share_in_frame = np.maximum(blur.adjoint(np.pad(np.ones_like(light), margins)), 1e-3)
+
     # The data and the model both stand on a pedestal, so that noise does not make them negative.
     pedestal = 3 * noise
     data = np.maximum(light + pedestal, 0)
-    share_in_frame = np.maximum(blur.adjoint(np.ones_like(light)), 1e-3)
-    stars: Plane = np.where(is_star, np.maximum(light, noise), 0)
     for _ in range(STEPS):
-        ratio = data / np.maximum(blur.forward(stars) + pedestal, noise)
+        ratio = data / np.maximum(blur.forward(stars)[frame] + pedestal, noise)
         # A missing pixel says nothing, and a clipped one only that the light was no less.
         ratio[picture.missing | (picture.clipped & (ratio < 1))] = 1
-        stars *= np.maximum(blur.adjoint(ratio), 0) / share_in_frame
-    return stars
+        stars *= np.maximum(blur.adjoint(np.pad(ratio, margins)), 0) / share_in_frame
+    return stars[frame]
