@@ -35,6 +35,12 @@ class Case(NamedTuple):
 
 
 @cache
+def load_colours(name):
+    """The red, green and blue planes of a picture of `skimage.data`."""
+    return np.moveaxis(getattr(data, name)(), 2, 0).astype(np.float64)
+
+
+@cache
 def load(name):
     """A picture of `skimage.data`, in whole grey levels."""
     picture = getattr(data, name)()

@@ -14,10 +14,12 @@ photographs = Optional("photographs")
 deconvolvers = Optional("deconvolvers")
 
 
-def picture(shape, kernel, rng):
-    """The sharp and the blurred picture, of this shape."""
+def picture(shape, kernel, rng, plane=None):
+    """The sharp and the blurred picture, of this shape. By default it is grey."""
+    if plane is None:
+        plane = photographs.load("coffee")
     rows, cols = np.add(shape, kernel.shape) - 1
-    scene = np.pad(photographs.load("coffee"), [(0, rows), (0, cols)], "symmetric")[:rows, :cols]
+    scene = np.pad(plane, [(0, rows), (0, cols)], "symmetric")[:rows, :cols]
     sharp, blurred = photographs.photograph(scene, kernel, 1.5, rng)
     return sharp, blurred.astype(np.uint8)
 
@@ -40,11 +42,13 @@ SIZES = {
 
 
 def photograph_in(form, shape, kernel, rng):
-    sharp, blurred = picture(shape, kernel, rng)
     if form == "grey":
+        sharp, blurred = picture(shape, kernel, rng)
         return sharp[None], blurred[None]
-    colours = photographs.as_jpeg(np.dstack([blurred, blurred, 255 - blurred]), 90)
-    return np.array([sharp, sharp, 255 - sharp]), np.moveaxis(colours, 2, 0).astype(np.uint8)
+    planes = [picture(shape, kernel, rng, plane) for plane in photographs.load_colours("coffee")]
+    sharp, blurred = zip(*planes, strict=True)
+    colours = photographs.as_jpeg(np.dstack(blurred), 90)
+    return np.array(sharp), np.moveaxis(colours, 2, 0).astype(np.uint8)
 
 
 def race_fista(race, group, sharp, blurred, kernel):

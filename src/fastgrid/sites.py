@@ -18,7 +18,7 @@ from fastgrid._arguments.arrays import (
 )
 from fastgrid._arguments.scalars import as_count, as_length, as_workers
 from fastgrid._sites.arguments import as_disk, as_mask
-from fastgrid._sites.cover.solve import Cover, as_points, check_size, on_grid
+from fastgrid._sites.cover.solve import Cover, as_existing, check_size, on_grid
 from fastgrid._sites.disk import Bounds, Decay, Disk, Site
 
 __all__ = ["Cover", "Site", "best_site", "best_sites", "cover", "disk_mean", "disk_sum"]
@@ -269,7 +269,7 @@ def cover(
     check_size(raster.shape)
     disk = as_disk(raster.shape, radius, "uniform", cell_size, lonlat, grid)
     mask = as_mask(allowed, grid, raster.shape)
-    points = as_points(existing)
+    points = as_existing(existing)
     return on_grid(disk, raster, mask, points, as_count(count, "count"), as_workers(workers))
 
 

@@ -4,11 +4,20 @@ from libc.math cimport NAN
 
 from fastgrid._convolve.on_demand cimport Engine, TileReport, TileRequest, capsule_of
 from fastgrid._convolve.plan cimport Plan, note_stats, open_tile
-from fastgrid._convolve.scan cimport first_from, first_lanes, largest
+from fastgrid._convolve.scan cimport first_from, largest
 from fastgrid._convolve.stencil cimport Stencil
 from fastgrid._convolve.tile cimport Tile, band_start, in_bands, out_row, scratch_row
 from fastgrid._runtime.buffer cimport Buffer, Source
-from fastgrid._runtime.simd cimport LANES, at_least, load, scalar, splat, store, store_first
+from fastgrid._runtime.simd cimport (
+    LANES,
+    at_least,
+    first_lanes,
+    load,
+    scalar,
+    splat,
+    store,
+    store_first,
+)
 from fastgrid._runtime.threads cimport Worker
 
 cdef struct Masking:

@@ -20,7 +20,6 @@ of the weights, stopping at the multiplication.
 
 from libc.math cimport INFINITY, sqrt
 
-from fastgrid._convolve.scan cimport first_lanes
 from fastgrid._convolve.stats cimport (
     LaneStats,
     Stats,
@@ -54,6 +53,7 @@ from fastgrid._runtime.simd cimport (
     SCALAR_MAX,
     SCALAR_MIN,
     blend,
+    first_lanes,
     lane_max,
     load,
     prefetch,

@@ -51,8 +51,3 @@ cdef inline double total_of(const scalar* values, Py_ssize_t count) noexcept nog
     for j in range(whole, count):
         rest += values[j]
     return lane_sum(total) + rest
-
-
-cdef inline unsigned first_lanes(int count) noexcept nogil:
-    """A bit for each of the first `count` lanes."""
-    return (1 << count) - 1

@@ -30,7 +30,6 @@ from libc.math cimport INFINITY
 
 from fastgrid._convolve.footprint cimport COLOURS, MAX_SLIDE, Footprint, footprint_of, slides
 from fastgrid._convolve.means cimport Divisors, divisors_at, means_of, new_divisors
-from fastgrid._convolve.scan cimport first_lanes
 from fastgrid._convolve.stats cimport LaneStats, Stats, new_lane_stats, reduce_lanes
 from fastgrid._convolve.stencil cimport weight_at
 from fastgrid._convolve.tile cimport Tile, clear, left_halo, out_row, stride_for
@@ -40,6 +39,7 @@ from fastgrid._runtime.simd cimport (
     SCALAR_EPSILON,
     SCALAR_MAX,
     blend,
+    first_lanes,
     lane_max,
     load,
     prefetch,

@@ -19,7 +19,7 @@ from fastgrid._geo.ruler import PlaneRuler, Ruler, ruler_for
 from fastgrid._io.dataset import WHOLE, Array, Cells, LazyCells, Window, clipped
 from fastgrid._io.georeference import Georeference, full_turn
 from fastgrid._sites.arguments import as_disk
-from fastgrid._sites.cover.solve import total_of
+from fastgrid._sites.cover.solve import checked_total
 from fastgrid._sites.disk import Disk
 from fastgrid._sites.globe.lonlat import as_bounds
 from fastgrid._sites.runs import Indices, Runs, Tree, on_grid, tree_order
@@ -132,7 +132,7 @@ class Points(People):
         yield Part(self.weights, slice(None), self.disks(xy), self.tree.points.__getitem__)
 
     def total(self) -> float:
-        return total_of(self.weights)
+        return checked_total(self.weights)
 
 
 class Grid(People):
@@ -168,8 +168,8 @@ class Grid(People):
         return np.where(abs(cells - cells.round()) < SNAP, cells.round(), cells)
 
     def total(self) -> float:
-        totals = [total_of(self.cells[window].astype(float)) for window in self.windows]
-        return total_of(np.array(totals))
+        totals = [checked_total(self.cells[window].astype(float)) for window in self.windows]
+        return checked_total(np.array(totals))
 
     def _points_at(self, window: Window, indices: Indices) -> Floats:
         return self.to_space(self.centres(window, indices))

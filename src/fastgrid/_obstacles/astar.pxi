@@ -18,7 +18,7 @@ from fastgrid._obstacles.frontier cimport (
     take_newest,
     useful_sides,
 )
-from fastgrid._obstacles.queues cimport Queue, clear, is_empty, release
+from fastgrid._obstacles.queues cimport Queue, discard_all, is_empty, release
 from fastgrid._obstacles.search cimport EXHAUSTED, FAILED, FOUND, GAVE_UP, Outcome, Search
 from fastgrid._obstacles.steps cimport (
     STRAIGHT,
@@ -58,7 +58,7 @@ cdef inline Outcome explore_free_cells(AStar search, bint diagonal) except FAILE
     cdef int64_t required = nearest + PATIENCE * LEAST_GAIN  # how near a hasty search must be
     cdef uint8_t* ground
     cdef State state
-    clear(queues, RISES)
+    discard_all(queues, RISES)
     add_state(&queues[0], start_state(search.start))
     while not is_empty(&queues[0]) or refill_stack(queues, rise_count):
         state = take_newest(&queues[0])

@@ -35,7 +35,7 @@ from fastgrid._obstacles.lazy_grid cimport (
     release_grid,
     reset_grid,
 )
-from fastgrid._obstacles.queues cimport Queue, clear, is_empty, item_count, push, release
+from fastgrid._obstacles.queues cimport Queue, discard_all, is_empty, item_count, push, release
 from fastgrid._obstacles.search cimport (
     EXHAUSTED,
     FAILED,
@@ -125,9 +125,9 @@ cdef class BudgetSearch(Search):
 
     cdef int restart(self, const Map* map) except -1 nogil:
         reset_grid(&self.needed, map, self.start.row)
-        clear(self.queues, RISES)
-        clear(self.stack(0), self.stack_count())
-        clear(&self.labels, 1)
+        discard_all(self.queues, RISES)
+        discard_all(self.stack(0), self.stack_count())
+        discard_all(&self.labels, 1)
         self.first_stack = self.last_stack = 0
         return self.add_to_stack(start_state(self.start))
 

@@ -23,7 +23,7 @@ from fastgrid._obstacles.frontier cimport (
     take_newest,
     useful_sides,
 )
-from fastgrid._obstacles.queues cimport Queue, clear, is_empty, release
+from fastgrid._obstacles.queues cimport Queue, discard_all, is_empty, release
 from fastgrid._obstacles.search cimport EXHAUSTED, FAILED, FOUND, GAVE_UP, Outcome, Search
 from fastgrid._obstacles.steps cimport allowed_steps, close_cell, ground_beside, take_side
 from fastgrid._obstacles.terrain cimport OBSTACLE, OPEN, Map, ground_at, is_same, lay_around
@@ -48,7 +48,7 @@ cdef class FewestRemovals(Search):
         cdef Queue* stack = &self.queues[CURRENT]
         cdef uint8_t* ground
         cdef State state
-        clear(self.queues, QUEUE_COUNT)
+        discard_all(self.queues, QUEUE_COUNT)
         add_state(stack, start_state(self.start))
         while not is_empty(stack) or self.refill():
             state = take_newest(stack)

@@ -17,7 +17,7 @@ from libc.stdint cimport int8_t, int64_t, uint32_t
 
 from fastgrid._obstacles.queues cimport (
     Queue,
-    clear,
+    discard_all,
     is_empty,
     item_count,
     pop_newest,
@@ -112,9 +112,9 @@ cdef class JumpSearch(Search):
         cdef Py_ssize_t k
         for k in range(item_count(&self.labels, sizeof(Label))):
             closed_word(&self.bitmap, Position(labels[k].row, labels[k].col))[0] = 0
-        clear(&self.stack, 1)
-        clear(&self.heap, 1)
-        clear(&self.labels, 1)
+        discard_all(&self.stack, 1)
+        discard_all(&self.heap, 1)
+        discard_all(&self.labels, 1)
         self.estimate = length_between(self.start, self.goal, self.diagonal)
         return self.add_point(self.start, length=0, down=0, across=0, openings=0)
 

@@ -23,7 +23,7 @@ from fastgrid._obstacles.frontier cimport (
     useful_sides,
 )
 from fastgrid._obstacles.lazy_grid cimport release_grid, reset_grid
-from fastgrid._obstacles.queues cimport Queue, clear, release
+from fastgrid._obstacles.queues cimport Queue, discard_all, release
 from fastgrid._obstacles.search cimport EXHAUSTED, FAILED, FOUND, GAVE_UP, Outcome, Search
 from fastgrid._obstacles.steps cimport allowed_steps, close_cell, step_length, take_side
 from fastgrid._obstacles.terrain cimport OBSTACLE, OPEN, Map, ground_at, is_same, lay_around
@@ -56,7 +56,7 @@ cdef class PenaltySearch(Search):
         cdef bint is_obstacle
         cdef State state
         reset_grid(&self.bound.costs, &map, self.start.row)
-        clear(self.queues, STEP_COSTS)
+        discard_all(self.queues, STEP_COSTS)
         add_state(self.queues, start_state(self.start))
         while True:
             queue = cheapest_queue(self.queues)

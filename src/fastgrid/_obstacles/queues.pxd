@@ -47,7 +47,7 @@ cdef inline void* pop_oldest(Queue* queue, size_t size) noexcept nogil:
     return queue.head - size
 
 
-cdef inline void clear(Queue* queues, Py_ssize_t count) noexcept nogil:
+cdef inline void discard_all(Queue* queues, Py_ssize_t count) noexcept nogil:
     cdef Py_ssize_t k
     for k in range(count):
         queues[k].head = queues[k].start

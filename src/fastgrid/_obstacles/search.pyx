@@ -3,7 +3,7 @@
 from cpython.exc cimport PyErr_CheckSignals
 
 from fastgrid._obstacles.pacer cimport NO_TRIAL, start_pacer
-from fastgrid._obstacles.queues cimport clear, item_count, release
+from fastgrid._obstacles.queues cimport discard_all, item_count, release
 from fastgrid._obstacles.steps cimport across_of, direction_into, down_of, magnitude, sign
 from fastgrid._obstacles.terrain cimport FREE, ground_at, is_same, lay_around
 
@@ -46,7 +46,7 @@ cdef class Search:
         """The route's cells as int64 (row, col) pairs, in the caller's order, or None."""
         if self.outcome != FOUND:
             return None
-        clear(&self.trail, 1)
+        discard_all(&self.trail, 1)
         with nogil:
             self.trace()
         cdef const Position* trail = <Position*>self.trail.head

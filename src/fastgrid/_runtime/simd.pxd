@@ -47,7 +47,8 @@ cdef extern from "simd.h" nogil:
     void* exchange(void** slot, void* pointer)  # atomic
 
 cdef enum:
-    MAX_LANES = 16
+    MAX_LANES = 16  # of floats, at any SIMD level
+    MAX_DOUBLE_LANES = MAX_LANES // 2
 
 
 cdef inline Py_ssize_t ceil_div(Py_ssize_t count, Py_ssize_t step) noexcept nogil:
@@ -56,6 +57,11 @@ cdef inline Py_ssize_t ceil_div(Py_ssize_t count, Py_ssize_t step) noexcept nogi
 
 cdef inline Py_ssize_t round_up(Py_ssize_t count, Py_ssize_t step) noexcept nogil:
     return ceil_div(count, step) * step
+
+
+cdef inline unsigned first_lanes(int count) noexcept nogil:
+    """A bit for each of the first `count` lanes, as `blend` takes them."""
+    return (1 << count) - 1
 
 
 cdef inline double lane_sum(vector v) noexcept nogil:

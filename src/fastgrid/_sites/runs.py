@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastgrid._arguments.arrays import Floats, Slices
 from fastgrid._limits import MAX_RUNS
 from fastgrid._sites import run_sums
-from fastgrid._sites.disk import Disk
+from fastgrid._sites.disk import Outline
 
 Indices = NDArray[np.intp]
 
@@ -72,7 +72,7 @@ def _check_count(count: int) -> None:
         )
 
 
-def on_grid(disk: Disk, rows: Floats, cols: Floats) -> Iterator[tuple[Slices, Indices, Runs]]:
+def on_grid(disk: Outline, rows: Floats, cols: Floats) -> Iterator[tuple[Slices, Indices, Runs]]:
     """Yield each block of the grid that some disks reach: its window, which places reach it, and
     their runs over its flattened cells.
 
@@ -87,7 +87,7 @@ def on_grid(disk: Disk, rows: Floats, cols: Floats) -> Iterator[tuple[Slices, In
 
 
 def _on_strip(
-    disk: Disk, rows: Floats, cols: Floats, top: int, bottom: int
+    disk: Outline, rows: Floats, cols: Floats, top: int, bottom: int
 ) -> Iterator[tuple[Slices, Indices, Runs]]:
     """Do the work of `on_grid` for one row of blocks."""
     reach = disk.row_radius

@@ -9,6 +9,7 @@ from fastgrid._runtime.arena cimport Arena
 from fastgrid._runtime.buffer cimport FLOAT64, Buffer
 from fastgrid._runtime.simd cimport (
     LANES,
+    MAX_DOUBLE_LANES,
     ceil_div,
     lane_max,
     lane_sum,
@@ -128,7 +129,7 @@ def cost(rows, cols, distance):
     cdef Shape shape = shape_of(rows, cols, distance)
     cdef Matrix matrix = block_of(&shape, 0).matrix
     cdef double size = matrix.size
-    cdef double band = matrix.band + WIDEST_LANES
+    cdef double band = matrix.band + MAX_DOUBLE_LANES
     multiplies = size * min(2 * band * band, size * size / 3)
     doubles = size * (matrix.pitch + 2)
     return 4 * multiplies, 4 * doubles * sizeof(double)

@@ -8,16 +8,22 @@ sums across lanes or fuses a multiply with an add, so every SIMD level gives the
 from libc.math cimport INFINITY, fabs, sqrt
 from libc.stdint cimport int64_t, uint64_t
 
-from fastgrid._convolve.scan cimport first_lanes
-from fastgrid._runtime.simd cimport LANES, blend, load, round_up, splat, store, vector
+from fastgrid._runtime.simd cimport (
+    LANES,
+    MAX_DOUBLE_LANES,
+    blend,
+    first_lanes,
+    load,
+    round_up,
+    splat,
+    store,
+    vector,
+)
 from fastgrid._runtime.threads cimport Worker, interrupted
 
 
 cdef double PRIME = 67108859  # under 2^26, so that products are exact in doubles
 cdef double HARMLESS_GROWTH = 100  # too little to be worth a closer estimate
-
-cdef enum:
-    WIDEST_LANES = 8  # doubles
 
 cdef struct Matrix:
     Py_ssize_t size
@@ -33,11 +39,11 @@ cdef inline Matrix band_matrix(Py_ssize_t size, Py_ssize_t band) noexcept nogil:
     """The layout, with no memory yet."""
     band = max(min(band, size - 1), 0)
     cdef Py_ssize_t height = min(3 * band + 1, size)  # Row swaps double the band of U.
-    return Matrix(size, band, round_up(height, WIDEST_LANES), NULL, NULL, NULL, NULL)
+    return Matrix(size, band, round_up(height, MAX_DOUBLE_LANES), NULL, NULL, NULL, NULL)
 
 
 cdef inline Py_ssize_t entry_count(const Matrix* matrix) noexcept nogil:
-    return matrix.size * (matrix.pitch + 1) + WIDEST_LANES
+    return matrix.size * (matrix.pitch + 1) + MAX_DOUBLE_LANES
 
 
 cdef inline double* column_of(const Matrix* matrix, Py_ssize_t j) noexcept nogil:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from fastgrid._arguments.arrays import Floats
 from fastgrid._runtime.buffer import Buffer
 from fastgrid._sites.cover.rounding import coverage, search
-from fastgrid._sites.disk import Cell, Disk
+from fastgrid._sites.disk import Cell, Outline
 from fastgrid._sites.runs import Indices
 
 # The coarse radius, in cells, is this times the square root of the fine one. The coarse search and
@@ -26,7 +26,7 @@ LEAST_SHARING = 3  # fine cells that must share the weight of a typical coarse o
 
 
 def coarse_starts(
-    disk: Disk, weights: Floats, allowed: NDArray[np.bool_], count: int, workers: int | None
+    disk: Outline, weights: Floats, allowed: NDArray[np.bool_], count: int, workers: int | None
 ) -> list[Cell]:
     """Allowed cells to start from, or none if a coarse search would save little or lose much."""
     if count < 2:  # One site is found exactly, and quickly.

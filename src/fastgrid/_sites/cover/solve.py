@@ -22,7 +22,7 @@ from fastgrid._runtime.buffer import Buffer
 from fastgrid._sites import runs
 from fastgrid._sites.cover.coarse import coarse_starts
 from fastgrid._sites.cover.rounding import coverage, search
-from fastgrid._sites.disk import Disk, Site
+from fastgrid._sites.disk import Outline, Site
 
 # The search pads each row with some 90 cells, so a grid with fewer columns than this is transposed.
 NARROW = 32
@@ -47,7 +47,7 @@ def check_size(shape: tuple[int, ...]) -> None:
         )
 
 
-def as_points(existing: object) -> Floats:
+def as_existing(existing: object) -> Floats:
     """The `existing` argument, as a fractional (row, col) for each site."""
     pairs = as_pairs(() if existing is None else existing, "existing").astype(float)
     if not np.isfinite(pairs).all():
@@ -55,7 +55,7 @@ def as_points(existing: object) -> Floats:
     return pairs
 
 
-def total_of(weights: Floats) -> float:
+def checked_total(weights: Floats) -> float:
     """The sum of some weights, which must be fit to cover. NaN adds nothing."""
     if (weights < 0).any():
         raise ValueError("grid holds negative values; use NaN for a missing cell")
@@ -67,7 +67,7 @@ def total_of(weights: Floats) -> float:
 
 
 def on_grid(
-    disk: Disk, raster: Raster, allowed: Any, existing: Floats, count: int, workers: int | None
+    disk: Outline, raster: Raster, allowed: Any, existing: Floats, count: int, workers: int | None
 ) -> Cover:
     """Do as `on_cells` does, but search a narrow grid as its transpose."""
     rows, cols = disk.shape
@@ -82,7 +82,7 @@ def on_grid(
 
 
 def on_cells(
-    disk: Disk, raster: Raster, allowed: Any, existing: Floats, count: int, workers: int | None
+    disk: Outline, raster: Raster, allowed: Any, existing: Floats, count: int, workers: int | None
 ) -> Cover:
     """Cover a grid from its `allowed` cells, or if that is None from the cells that have data."""
     weights, is_allowed, total = _read(raster, allowed)
@@ -113,12 +113,12 @@ def _read(raster: Raster, allowed: Any) -> tuple[Floats, NDArray[np.bool_], floa
             is_allowed[window] = cells == cells  # false only for NaN
         else:
             is_allowed[window] = as_allowed(allowed[window])
-        totals.append(total_of(cells))
+        totals.append(checked_total(cells))
         np.fmax(cells, 0, out=weights[window])
-    return weights, is_allowed, total_of(np.array(totals))
+    return weights, is_allowed, checked_total(np.array(totals))
 
 
-def _take_disks(disk: Disk, weights: Floats, sites: Floats) -> float:
+def _take_disks(disk: Outline, weights: Floats, sites: Floats) -> float:
     """Set the weights that some sites cover to 0, and return what they came to."""
     taken: list[float] = []
     for window, _, disks in runs.on_grid(disk, sites[:, 0], sites[:, 1]):
