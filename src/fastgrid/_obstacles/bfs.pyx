@@ -34,7 +34,7 @@ from fastgrid._obstacles.search cimport (
     Search,
     trial_size,
 )
-from fastgrid._obstacles.steps cimport DOWN, LEFT, RIGHT, UP, close_cell
+from fastgrid._obstacles.steps cimport DIRECTION_SHIFT, DOWN, LEFT, RIGHT, UP
 from fastgrid._obstacles.terrain cimport FREE, OBSTACLE, OPEN, WALL, Map, Terrain, index_of
 from fastgrid._runtime.buffer cimport INT32, INT64, Buffer
 from fastgrid._runtime.simd cimport prefetch
@@ -192,6 +192,7 @@ cdef class ZeroOneSearch(Search):
         cdef Py_ssize_t cost, cell
         cdef const Entry* next_seed
         cdef Entry entry, steps
+        cdef uint8_t direction
         self.terrain.lay_out()
         if map.ground[goal] == WALL:
             return EXHAUSTED
@@ -205,7 +206,8 @@ cdef class ZeroOneSearch(Search):
                     break
                 cell = entry & CELL_MASK
                 steps = entry >> STEPS_SHIFT
-                close_cell(&map.ground[cell], DIRECTION_TO[(entry >> NEIGHBOUR_SHIFT) & 3])
+                direction = DIRECTION_TO[(entry >> NEIGHBOUR_SHIFT) & 3]
+                map.ground[cell] = direction << DIRECTION_SHIFT  # for `Search.trace` to follow back
                 if cell == goal:
                     return FOUND
                 if count_cells(&self.pacer, 1):

@@ -62,7 +62,7 @@ cdef class Search:
         return EXHAUSTED
 
     cdef int trace(self) except -1 nogil:
-        """Fill the trail, by undoing the step that `close_cell` recorded in each cell."""
+        """Fill the trail, by undoing the step that each closed cell has recorded."""
         cdef Position cell = self.goal
         cdef int direction
         add_to_trail(&self.trail, cell)
