@@ -326,7 +326,8 @@ def test_booleans_with_gaps_stay_booleans(name):
 
 
 def test_an_integer_past_64_bits_keeps_its_digits():
-    within(frame().assign(big=[None, 10**30 + 1])).save("a.geojson")
+    big = np.array([None, 10**30 + 1], object)  # pandas 3.0 would round a list to floats.
+    within(frame().assign(big=big)).save("a.geojson")
     assert within("a.geojson").sites[1]["place"]["big"] == 10**30 + 1
 
 
