@@ -286,4 +286,4 @@ def as_cells(value: object, name: str, shape: tuple[int, ...]) -> NDArray[np.int
     if is_outside.any():
         row, col = cells[is_outside.any(axis=1).argmax()]
         raise ValueError(f"{name} ({row}, {col}) is off the grid of {shape[0]} by {shape[1]} cells")
-    return np.ascontiguousarray(cells, np.int64)
+    return cells.astype(np.int64, order="C")  # A copy is also aligned.
