@@ -13,6 +13,7 @@ def record(*_):
     if times[-1] > times[0] + 2:
         finish()
 def finish():
+    signal.signal(signal.SIGALRM, lambda *_: None)
     print(np.diff(times).max(), flush=True)
     os._exit(0)
 signal.signal(signal.SIGALRM, record)
